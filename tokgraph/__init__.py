@@ -1,0 +1,1 @@
+"""Few-shot classification of short texts with token graphs."""
