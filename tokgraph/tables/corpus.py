@@ -1,0 +1,95 @@
+"""Whole corpora in memory, from a table or from Python objects."""
+
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tokgraph.errors import TokgraphError
+from tokgraph.tables.labels import clean_labels
+from tokgraph.tables.limits import check_text_length
+from tokgraph.tables.lines import without_surrogates
+from tokgraph.tables.reader import open_table
+from tokgraph.tables.wording import Tally, shortened
+
+
+@dataclass
+class Corpus:
+    texts: list[str]
+    labels: list[Any]  # None where a row has a text but no label
+    rows: list[int]  # where each text is in the file
+    notes: list[str]
+
+
+def read_corpus(
+    source: str | Path,
+    *,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
+) -> Corpus:
+    """Read the rows that have a text, with one spelling per class."""
+    texts, labels, numbers = [], [], []
+    blank, unlabelled = Tally(), Tally()
+    with open_table(
+        source, text_column=text_column, label_column=label_column, labelled=True, encoding=encoding
+    ) as table:
+        for row in table.rows:
+            if not row.text.strip():
+                blank.add(row.number)
+                continue
+            if row.label is None:
+                unlabelled.add(row.number)
+            texts.append(row.text)
+            labels.append(row.label)
+            numbers.append(row.number)
+    labels, merges = clean_labels(labels)
+    notes = [
+        *table.notes,
+        *blank.notes(table.name, "left out for having no text"),
+        *unlabelled.notes(table.name, "left out of the labelled set for having no label"),
+        *merges,
+    ]
+    return Corpus(texts, labels, numbers, notes)
+
+
+def read_texts(
+    source: str | Path, *, text_column: str | None = None, encoding: str | None = None
+) -> list[str]:
+    """Read the texts that are not blank. To keep every row, use `open_table`."""
+    with open_table(source, text_column=text_column, encoding=encoding) as table:
+        return [row.text for row in table.rows if row.text.strip()]
+
+
+def as_texts(texts: Any, name: str = "texts") -> list[str]:
+    """Check any one-column collection of strings and make it a list. Rows count from 0."""
+    return [_as_text(value, name, row) for row, value in enumerate(_as_column(texts, name))]
+
+
+def _as_column(texts: Any, name: str) -> Iterable[Any]:
+    expected = f"Expected {name} to be a list of strings"
+    if isinstance(texts, str | bytes):
+        raise TokgraphError(f"{expected} and found a single string. For one text, pass [text].")
+    shape = getattr(texts, "shape", (0,))
+    if isinstance(texts, Mapping | Set) or not isinstance(texts, Iterable) or not shape:
+        raise TokgraphError(f"{expected} and found a value of type {type(texts).__name__}.")
+    if len(shape) == 1:
+        return texts.to_pylist() if hasattr(texts, "to_pylist") else texts
+    if tuple(shape[1:]) != (1,):
+        raise TokgraphError(
+            f"{expected} and found shape {tuple(shape)}. Pass only the text column."
+        )
+    table: Any = texts
+    if hasattr(table, "column_names"):  # from pyarrow or datasets
+        return _as_column(table[table.column_names[0]], name)
+    return table.to_numpy()[:, 0] if hasattr(table, "to_numpy") else table[:, 0]
+
+
+def _as_text(value: Any, name: str, row: int) -> str:
+    if not isinstance(value, str):
+        raise TokgraphError(
+            f"{name}, row {row}: expected a string and found {shortened(repr(value))}. "
+            "Remove the row or give it a text."
+        )
+    check_text_length(value, name, row)
+    return without_surrogates(str(value))

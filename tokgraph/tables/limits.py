@@ -1,0 +1,23 @@
+"""What a table may hold. Each limit is far above real use, and stops a wrong file quickly."""
+
+from tokgraph.errors import TokgraphError
+
+MAX_TEXT_CHARS = 100_000
+MAX_ROW_CHARS = 10_000_000  # all the fields of one row in a text file, and so of any one field
+MAX_COLUMNS = 16_384
+MAX_CLASSES = 1_000
+MAX_UNPACKED_XLSX_BYTES = 1_000_000_000
+MAX_XLSX_PACKING_RATIO = 100  # real sheets pack about 10 to 1
+MAX_TITLE_ROWS = 50
+
+# Excel's own limits.
+MAX_XLSX_ROWS = 1_048_576
+MAX_XLSX_CELL_CHARS = 32_767
+
+
+def check_text_length(text: str, name: str, row: int) -> None:
+    if len(text) > MAX_TEXT_CHARS:
+        raise TokgraphError(
+            f"{name}, row {row}: the text has {len(text):,} characters and the limit is "
+            f"{MAX_TEXT_CHARS:,}. Shorten or split it."
+        )
