@@ -74,7 +74,13 @@ def _choose(header: Sequence[str], role: str, wanted: str | None, request: Reque
     fits = [fit(name, role, wanted) for name in (header if wanted is None else names)]
     best = max(fits, default=0)
     found = [position for position, value in enumerate(fits) if value == best > 0]
-    if not found and role == "text" and wanted is None and len(header) == 1:
+    if (
+        not found
+        and role == "text"
+        and wanted is None
+        and len(header) == 1
+        and not request.labelled
+    ):
         found = [0]
     if len(found) != 1:
         problem = f"no column {quoted(role if wanted is None else wanted)}"

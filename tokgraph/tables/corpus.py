@@ -71,7 +71,8 @@ def _as_column(texts: Any, name: str) -> Iterable[Any]:
     if isinstance(texts, str | bytes):
         raise TokgraphError(f"{expected} and found a single string. For one text, pass [text].")
     shape = getattr(texts, "shape", (0,))
-    if isinstance(texts, Mapping | Set) or not isinstance(texts, Iterable) or not shape:
+    is_sequence = isinstance(texts, Iterable) or hasattr(texts, "__getitem__")
+    if isinstance(texts, Mapping | Set) or not is_sequence or not shape:
         raise TokgraphError(f"{expected} and found a value of type {type(texts).__name__}.")
     if len(shape) == 1:
         return texts.to_pylist() if hasattr(texts, "to_pylist") else texts
@@ -79,10 +80,9 @@ def _as_column(texts: Any, name: str) -> Iterable[Any]:
         raise TokgraphError(
             f"{expected} and found shape {tuple(shape)}. Pass only the text column."
         )
-    table: Any = texts
-    if hasattr(table, "column_names"):  # from pyarrow or datasets
-        return _as_column(table[table.column_names[0]], name)
-    return table.to_numpy()[:, 0] if hasattr(table, "to_numpy") else table[:, 0]
+    if hasattr(texts, "column_names"):  # from pyarrow or datasets
+        return _as_column(texts[texts.column_names[0]], name)
+    return texts.to_numpy()[:, 0] if hasattr(texts, "to_numpy") else texts[:, 0]
 
 
 def _as_text(value: Any, name: str, row: int) -> str:

@@ -17,6 +17,8 @@ _BLOCK_BYTES = 1 << 18
 # In order of preference. Given every code page, detectors take short Western files for others.
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16_le", "utf_16_be"]
+# Heavily accented French scores up to about 0.9; Russian, Greek or Chinese misread, 1.7 and more.
+_MAX_CP1252_CHAOS = 1.5
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _FORMATS = "CSV, TSV, plain text, JSON Lines, .xlsx or .parquet"
 
@@ -80,7 +82,7 @@ def _detect(block: bytes, request: Request) -> str:
     best = matches.best()
     if best is not None and not is_wide:
         best = min(matches, key=lambda match: candidates.index(match.encoding))
-    if best is None:
+    if best is None or (best.encoding == "cp1252" and best.chaos > _MAX_CP1252_CHAOS):
         raise TokgraphError(
             f"{request.name} is binary, or text in an encoding other than UTF-8, UTF-16 and "
             f"cp1252. Expected {_FORMATS}; name another encoding with --encoding."

@@ -23,7 +23,7 @@ def is_blank(cell: Any) -> bool:
 
 def find_header(rows: Sequence[Sequence[Any]], request: Request) -> Header | None:
     """The row that holds the wanted names, or else the first that is as wide as most."""
-    widths = [sum(not is_blank(cell) for cell in row) for row in rows]
+    widths = [_width(row) for row in rows]
     common = Counter(filter(None, widths))
     if not common:
         return None
@@ -36,15 +36,22 @@ def find_header(rows: Sequence[Sequence[Any]], request: Request) -> Header | Non
         text = best_fit(names, "text", request.text_column)
         label = best_fit(names, "label", request.label_column)
         # Below a row as wide as itself, a lone "message" is more likely data than a name.
-        certain = (text and label) or (text and request.text_column)
-        if width > widest_above or certain:
-            is_first_or_full = usual == 1 and not widest_above or width >= usual > widest_above
-            shape = common[width] * (width > 1 and is_first_or_full) + is_first_or_full
+        is_certain = text >= 3 and bool(label or request.text_column)
+        is_first_named = text and label and not (best and best.score[0])
+        if width > widest_above or is_certain or is_first_named:
+            rows_alike = common[width] if width > 1 else 0
+            shape = 1 + rows_alike if width >= usual > widest_above else 0
             header = Header((text + label, shape), position, names)
             if best is None or header.score > best.score:
                 best = header
         widest_above = max(widest_above, width)
     return best
+
+
+def _width(row: Sequence[Any]) -> int:
+    filled = sum(not is_blank(cell) for cell in row)
+    # pandas and R leave the first name empty, above the row numbers.
+    return filled + (filled > 1 and is_blank(row[0]))
 
 
 def grid_below(header: Header, records: Iterator[Record], request: Request) -> Grid:
@@ -64,7 +71,7 @@ def grid_below(header: Header, records: Iterator[Record], request: Request) -> G
 
 
 def empty_file(request: Request) -> TokgraphError:
-    return TokgraphError(f"{request.name} is empty. Expected a header and one row per text.")
+    return TokgraphError(f"{request.name} is empty. Expected one row per text.")
 
 
 def _filled_rows(records: Iterator[Record], names: list[str], request: Request) -> Iterator[Record]:

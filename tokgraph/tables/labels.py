@@ -21,7 +21,7 @@ def label_key(label: Any) -> str:
     value = label.item() if hasattr(label, "item") else label
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    folded = unicodedata.normalize("NFD", str(value)).casefold()
+    folded = unicodedata.normalize("NFKD", str(value)).casefold()
     return " ".join(unicodedata.normalize("NFC", folded).split())
 
 
@@ -36,7 +36,9 @@ def clean_labels(labels: Sequence[Any]) -> tuple[list[Any], list[str]]:
     chosen = {use: group[0][1] for group in spellings.values() for use in group}
     notes = _merge_notes([[value for _, value in spellings[key]] for key in sorted(spellings)])
     kinds = {type(value) for value in chosen.values()}
-    if len(kinds) > 1 and kinds != {int, float}:
+    if kinds == {int, float}:
+        chosen = {use: float(value) for use, value in chosen.items()}
+    elif len(kinds) > 1:
         chosen = {use: str(value) for use, value in chosen.items()}
         notes.append("The labels are of several types, so all were read as text.")
     return [None if value is None else chosen[type(value), value] for value in values], notes
@@ -62,8 +64,8 @@ def _plain(label: Any, row: int) -> Label | None:
 def _untidiness(value: Label) -> tuple[bool, bool, int, str, str]:
     """Breaks ties between spellings, so that the order of the rows does not."""
     text = str(value)
-    is_spaced = text != " ".join(text.split())
-    return is_spaced, text != text.lower(), len(text), text, type(value).__name__
+    is_irregular = text != " ".join(unicodedata.normalize("NFKC", text).split())
+    return is_irregular, text != text.lower(), len(text), text, type(value).__name__
 
 
 def _merge_notes(groups: list[list[Label]]) -> list[str]:

@@ -53,6 +53,11 @@ def _objects(lines: Iterable[str], request: Request) -> Iterator[tuple[int, dict
 
 
 def _parse(line: str, number: int, request: Request) -> dict[str, Any]:
+    if line.lstrip().startswith("["):
+        raise TokgraphError(
+            f"{request.name}, line {number}: found a JSON array, not JSON Lines. "
+            "Write one object per line, as `jq -c '.[]'` does."
+        )
     try:
         item = json.loads(line.lstrip("\ufeff"), strict=False)
         if _ESCAPED_SURROGATE.search(line):

@@ -94,8 +94,10 @@ def workbook_sink(path: Path, columns: list[str], name: str) -> Iterator[Write]:
     try:
         write([columns])
         yield write
-    finally:
-        book.save(path)  # also after a failure: only saving removes openpyxl's scratch file
+    except BaseException:
+        sheet.close()  # or its half-written XML complains when it is collected
+        raise
+    book.save(path)
 
 
 def _workbook_cell(sheet: Any, value: Any, where: str) -> Any:

@@ -25,7 +25,7 @@ def read_workbook(path: Path, request: Request, stack: ExitStack) -> Grid:
     try:
         _check_unpacked_size(path, request)
         book = _load(path, stack, values=False)
-    except (TokgraphError, PermissionError):
+    except (TokgraphError, FileNotFoundError, PermissionError):
         raise
     except Exception as error:  # openpyxl lets many kinds through from zip and XML parsing
         raise _damaged(request, error) from error

@@ -1,0 +1,191 @@
+"""Outputs: what they hold, and what they may replace."""
+
+import csv
+import datetime
+import json
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tokgraph.errors import TokgraphError
+from tokgraph.tables import limits
+from tokgraph.tables.formulas import guard, unguard
+from tokgraph.tables.reader import open_table
+from tokgraph.tables.writer import open_writer
+
+ADDED = {"prediction": int, "confidence": float}
+SUFFIXES = [".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"]
+TEXTS = [
+    "=1+1",
+    "'=1",
+    "<script>",
+    "a\rb\nc\td",
+    '"é😀"',
+    "\x00\x1b",
+    "_x000D_",
+    "#N/A",
+    "",
+    " -x ",
+]
+
+
+def save_texts(folder, texts, **others):
+    path = folder / "input.jsonl"
+    path.write_text("".join(json.dumps({"text": text, **others}) + "\n" for text in texts))
+    return path
+
+
+def write(source, path, added=ADDED, values=(-3, 0.5)):
+    with open_table(source) as table, open_writer(path, table, added) as writer:
+        for row in table.rows:
+            writer.write([[*row.cells, *values]])
+    return path
+
+
+def read_back(path):
+    undo = unguard if path.suffix in (".csv", ".tsv") else str
+    with open_table(path) as table:
+        return [undo(row.text) for row in table.rows]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_texts_survive_and_an_earlier_output_is_replaced(tmp_path, suffix):
+    path = write(save_texts(tmp_path, ["old"]), tmp_path / f"out{suffix}")
+    assert read_back(write(save_texts(tmp_path, TEXTS), path)) == TEXTS
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_no_rows(tmp_path, suffix):
+    (tmp_path / "a.csv").write_text("text\n")
+    path = write(tmp_path / "a.csv", tmp_path / f"out{suffix}")
+    assert path.stat().st_size == 0 if suffix == ".jsonl" else read_back(path) == []
+
+
+def test_standard_output(tmp_path, capsys):
+    write(save_texts(tmp_path, ["é", "a\rb"]), None, values=(np.int64(3), None))
+    assert capsys.readouterr().out == 'text,prediction,confidence\né,3,\n"a\rb",3,\n'
+
+
+def test_csv_is_safe_in_excel(tmp_path):
+    texts = ["=1+1", "@you", "+a", "\t=1", "-5", "+1.5e3", "'tis", "a;=1"]
+    path = write(save_texts(tmp_path, texts, **{"=A1": 1}), tmp_path / "out.csv")
+    with path.open(encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header[:2] == ["\ufefftext", "'=A1"]
+    assert [row[0] for row in rows] == ["'" + text for text in texts[:4]] + texts[4:]
+    assert rows[0][2] == "-3"
+    assert '"a;=1"' in path.read_text(encoding="utf-8")
+
+
+def test_workbook_holds_no_formula_and_no_rounded_id(tmp_path):
+    path = write(save_texts(tmp_path, ["=1+1"], id=2**60), tmp_path / "out.xlsx")
+    cells = openpyxl.load_workbook(path).active[2]
+    assert [cell.value for cell in cells] == ["=1+1", str(2**60), -3, 0.5]
+    assert cells[0].data_type == "s"
+
+
+def test_workbook_limits(tmp_path, monkeypatch):
+    with pytest.raises(TokgraphError, match="row 2.*32,767"):
+        write(save_texts(tmp_path, ["x" * 40_000]), tmp_path / "out.xlsx")
+    monkeypatch.setattr(limits, "MAX_XLSX_ROWS", 3)
+    with pytest.raises(TokgraphError, match="more than 3 rows"):
+        write(save_texts(tmp_path, "abc"), tmp_path / "out.xlsx")
+    assert not (tmp_path / "out.xlsx").exists()
+
+
+def test_typed_columns(tmp_path):
+    source = pa.table(
+        {
+            "text": ["a", "b"],
+            "id": pa.array([None, 2], pa.int16()),
+            "score": [float("nan"), 1.5],
+            "tags": [["x"], []],
+            "kind": pa.array(["u", "v"]).dictionary_encode(),
+            "when": [datetime.datetime(2024, 1, 2, tzinfo=datetime.UTC), None],
+        }
+    )
+    pq.write_table(source, tmp_path / "a.parquet")
+    for suffix in SUFFIXES:
+        write(tmp_path / "a.parquet", tmp_path / f"out{suffix}")
+    result = pq.read_table(tmp_path / "out.parquet")
+    assert result.schema.types == [*source.schema.types, pa.int64(), pa.float64()]
+    assert result["when"] == source["when"]
+    first = json.loads((tmp_path / "out.jsonl").read_text().splitlines()[0])
+    assert (first["score"], first["tags"], first["prediction"]) == (None, ["x"], -3)
+
+
+def test_clashing_names_lose_nothing(tmp_path):
+    source = save_texts(tmp_path, ["a"], prediction="old", input_prediction="older")
+    assert json.loads(write(source, tmp_path / "out.jsonl").read_text()) == {
+        "text": "a",
+        "input_input_prediction": "old",
+        "input_prediction": "older",
+        "prediction": -3,
+        "confidence": 0.5,
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("input.jsonl", "the input itself"),
+        (".", "is a folder"),
+        ("out.doc", "must end in"),
+        ("corpus.csv", "already holds"),
+        ("corpus.xlsx", "already holds"),
+        ("checked.csv", "already holds"),
+        ("corpus.csv/out.csv", "Cannot write"),
+    ],
+)
+def test_refused_paths(tmp_path, name, message):
+    source = save_texts(tmp_path, ["a"])
+    (tmp_path / "corpus.csv").write_text("text,label\na,b\n")
+    (tmp_path / "corpus.xlsx").write_text("not a workbook")
+    (tmp_path / "checked.csv").write_text("text,prediction,confidence,right\na,b,1,yes\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(TokgraphError, match=message):
+        write(source, tmp_path / name)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_output_with_other_ranks_is_replaced(tmp_path):
+    source = save_texts(tmp_path, ["a"])
+    path = write(source, tmp_path / "out.csv")
+    write(source, path, {**ADDED, "prediction_2": int, "confidence_2": float}, (1, 0.6, 2, 0.4))
+    write(source, path)
+
+
+def test_filled_in_sheet_is_never_replaced(tmp_path):
+    arguments = (save_texts(tmp_path, ["a"]), tmp_path / "out.csv", {"label": str}, [None])
+    write(*arguments)
+    write(*arguments).write_text("text,label\na,spam\n")
+    with pytest.raises(TokgraphError, match="already holds"):
+        write(*arguments)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_failed_run_leaves_the_old_output(tmp_path, suffix):
+    path = write(save_texts(tmp_path, ["old"]), tmp_path / f"out{suffix}")
+    with pytest.raises(TokgraphError, match="row 2"):
+        write(save_texts(tmp_path, ["new", ["not a text"]]), path)
+    assert read_back(path) == ["old"]
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(st.text("'=+-@ \t\r1.a"))
+def test_guard_is_reversible(text):
+    assert unguard(guard(text)) == text
+    assert not guard(text).startswith(("=", "@", "\t", "\r"))
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=100)
+@given(st.lists(st.text(" a,;\t\"'=\r\né"), min_size=1), st.sampled_from(SUFFIXES))
+def test_any_texts_read_back(tmp_path_factory, texts, suffix):
+    folder = tmp_path_factory.mktemp("any")
+    assert read_back(write(save_texts(folder, texts), folder / f"out{suffix}")) == texts
