@@ -1,0 +1,269 @@
+# DVC does not follow imports, so each stage lists its code; a test holds the lists to the imports.
+stages:
+  check:
+    cmd: python -m pipeline.check
+    params:
+      - params.yaml:
+    deps:
+      - pipeline/__init__.py
+      - pipeline/check.py
+      - pipeline/corpus.py
+      - pipeline/stage.py
+      - tokgraph/__init__.py
+      - tokgraph/corpora.py
+      - tokgraph/errors.py
+      - tokgraph/files.py
+      - tokgraph/learning/__init__.py
+      - tokgraph/learning/splits.py
+      - tokgraph/params.py
+      - tokgraph/recipes.py
+      - tokgraph/settings.py
+      - tokgraph/tables/__init__.py
+      - tokgraph/tables/arrow.py
+      - tokgraph/tables/columns.py
+      - tokgraph/tables/corpus.py
+      - tokgraph/tables/decoding.py
+      - tokgraph/tables/delimited.py
+      - tokgraph/tables/header.py
+      - tokgraph/tables/labels.py
+      - tokgraph/tables/limits.py
+      - tokgraph/tables/lines.py
+      - tokgraph/tables/reader.py
+      - tokgraph/tables/rows.py
+      - tokgraph/tables/splitting.py
+      - tokgraph/tables/table.py
+      - tokgraph/tables/wording.py
+      - tokgraph/tables/workbook.py
+    outs:
+      - artifacts/_settings
+
+  corpus:
+    foreach: ${corpora}
+    do:
+      cmd: python -m pipeline.corpus ${key}
+      params:
+        - corpora.${key}
+        - split
+      deps:
+        - ${item.path}
+        - pipeline/__init__.py
+        - pipeline/corpus.py
+        - pipeline/stage.py
+        - tokgraph/__init__.py
+        - tokgraph/corpora.py
+        - tokgraph/errors.py
+        - tokgraph/files.py
+        - tokgraph/learning/__init__.py
+        - tokgraph/learning/splits.py
+        - tokgraph/params.py
+        - tokgraph/recipes.py
+        - tokgraph/settings.py
+        - tokgraph/tables/__init__.py
+        - tokgraph/tables/arrow.py
+        - tokgraph/tables/columns.py
+        - tokgraph/tables/corpus.py
+        - tokgraph/tables/decoding.py
+        - tokgraph/tables/delimited.py
+        - tokgraph/tables/header.py
+        - tokgraph/tables/labels.py
+        - tokgraph/tables/limits.py
+        - tokgraph/tables/lines.py
+        - tokgraph/tables/reader.py
+        - tokgraph/tables/rows.py
+        - tokgraph/tables/splitting.py
+        - tokgraph/tables/table.py
+        - tokgraph/tables/wording.py
+        - tokgraph/tables/workbook.py
+      outs:
+        - artifacts/${key}/texts.parquet
+        - artifacts/${key}/labels.parquet
+        - artifacts/${key}/classes.json
+        - artifacts/${key}/splits.parquet
+
+  tokenize:
+    matrix:
+      corpus: ${corpora}
+      recipe: ${recipes}
+    cmd: python -m pipeline.tokenize ${item.corpus} ${item.recipe}
+    deps:
+      - artifacts/${item.corpus}/texts.parquet
+      - artifacts/_settings/${item.corpus}/${item.recipe}/encoder.json
+      - pipeline/__init__.py
+      - pipeline/stage.py
+      - pipeline/tokenize.py
+      - tokgraph/__init__.py
+      - tokgraph/encoding/__init__.py
+      - tokgraph/encoding/source.py
+      - tokgraph/encoding/spec.py
+      - tokgraph/encoding/tokenizer.py
+      - tokgraph/encoding/tokens.py
+      - tokgraph/errors.py
+      - tokgraph/files.py
+    outs:
+      - artifacts/${item.corpus}/${item.recipe}/encoder.json
+      - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
+
+  embed:
+    matrix:
+      corpus: ${corpora}
+      recipe: ${recipes}
+    cmd: python -m pipeline.embed ${item.corpus} ${item.recipe}
+    deps:
+      - artifacts/${item.corpus}/${item.recipe}/encoder.json
+      - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
+      - pipeline/__init__.py
+      - pipeline/embed.py
+      - pipeline/stage.py
+      - tokgraph/__init__.py
+      - tokgraph/encoding/__init__.py
+      - tokgraph/encoding/cache.py
+      - tokgraph/encoding/device.py
+      - tokgraph/encoding/embedding.py
+      - tokgraph/encoding/encoder.py
+      - tokgraph/encoding/shards.py
+      - tokgraph/encoding/source.py
+      - tokgraph/encoding/spec.py
+      - tokgraph/encoding/tokens.py
+      - tokgraph/errors.py
+      - tokgraph/files.py
+      - tokgraph/progress.py
+    outs:
+      - artifacts/${item.corpus}/${item.recipe}/features
+
+  graph:
+    matrix:
+      corpus: ${corpora}
+      recipe: ${recipes}
+    cmd: python -m pipeline.graph ${item.corpus} ${item.recipe}
+    deps:
+      - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
+      - artifacts/_settings/${item.corpus}/${item.recipe}/graph.json
+      - pipeline/__init__.py
+      - pipeline/graph.py
+      - pipeline/stage.py
+      - tokgraph/__init__.py
+      - tokgraph/encoding/__init__.py
+      - tokgraph/encoding/shards.py
+      - tokgraph/encoding/tokens.py
+      - tokgraph/errors.py
+      - tokgraph/files.py
+      - tokgraph/learning/__init__.py
+      - tokgraph/learning/edges.py
+    outs:
+      - artifacts/${item.corpus}/${item.recipe}/edges
+
+  dataset:
+    matrix:
+      corpus: ${corpora}
+      recipe: ${recipes}
+    cmd: python -m pipeline.dataset ${item.corpus} ${item.recipe}
+    deps:
+      - artifacts/${item.corpus}/texts.parquet
+      - artifacts/${item.corpus}/labels.parquet
+      - artifacts/${item.corpus}/classes.json
+      - artifacts/${item.corpus}/splits.parquet
+      - artifacts/${item.corpus}/${item.recipe}/features
+      - artifacts/${item.corpus}/${item.recipe}/edges
+      - pipeline/__init__.py
+      - pipeline/dataset.py
+      - pipeline/stage.py
+      - tokgraph/__init__.py
+      - tokgraph/corpora.py
+      - tokgraph/encoding/__init__.py
+      - tokgraph/encoding/shards.py
+      - tokgraph/encoding/tokens.py
+      - tokgraph/errors.py
+      - tokgraph/files.py
+      - tokgraph/learning/__init__.py
+      - tokgraph/learning/edges.py
+      - tokgraph/learning/examples.py
+      - tokgraph/learning/graphs.py
+      - tokgraph/learning/splits.py
+    outs:
+      - artifacts/${item.corpus}/${item.recipe}/datasets
+
+  train:
+    matrix:
+      corpus: ${corpora}
+      recipe: ${recipes}
+    cmd: python -m pipeline.train ${item.corpus} ${item.recipe}
+    params:
+      - recipes.${item.recipe}
+      - split.seeds
+    deps:
+      - artifacts/${item.corpus}/labels.parquet
+      - artifacts/${item.corpus}/classes.json
+      - artifacts/${item.corpus}/${item.recipe}/encoder.json
+      - artifacts/${item.corpus}/${item.recipe}/features
+      - artifacts/${item.corpus}/${item.recipe}/edges
+      - artifacts/${item.corpus}/${item.recipe}/datasets
+      - pipeline/__init__.py
+      - pipeline/stage.py
+      - pipeline/train.py
+      - tokgraph/__init__.py
+      - tokgraph/card.py
+      - tokgraph/corpora.py
+      - tokgraph/encoding/__init__.py
+      - tokgraph/encoding/device.py
+      - tokgraph/encoding/shards.py
+      - tokgraph/encoding/spec.py
+      - tokgraph/encoding/tokens.py
+      - tokgraph/errors.py
+      - tokgraph/files.py
+      - tokgraph/learning/__init__.py
+      - tokgraph/learning/edges.py
+      - tokgraph/learning/examples.py
+      - tokgraph/learning/gat.py
+      - tokgraph/learning/graphs.py
+      - tokgraph/learning/holdout.py
+      - tokgraph/learning/splits.py
+      - tokgraph/learning/training.py
+      - tokgraph/metrics.py
+      - tokgraph/model.py
+      - tokgraph/params.py
+      - tokgraph/progress.py
+      - tokgraph/recipes.py
+      - tokgraph/results.py
+      - tokgraph/settings.py
+      - tokgraph/storage.py
+    outs:
+      - results/runs/${item.corpus}/${item.recipe}
+    plots:
+      - results/scores/${item.corpus}/${item.recipe}.json:
+          cache: false
+          template: scatter
+          x: seed
+          y: accuracy
+      - results/plots/${item.corpus}/${item.recipe}-curve.json:
+          x: epoch
+          y: validation_accuracy
+      - results/plots/${item.corpus}/${item.recipe}-confusion.json:
+          template: pipeline/confusion.json
+          x: predicted
+          y: actual
+
+  aggregate:
+    cmd: python -m pipeline.aggregate
+    params:
+      - corpora
+      - recipes
+      - baselines
+    deps:
+      - results/scores
+      - pipeline/__init__.py
+      - pipeline/aggregate.py
+      - pipeline/stage.py
+      - tokgraph/__init__.py
+      - tokgraph/corpora.py
+      - tokgraph/errors.py
+      - tokgraph/files.py
+      - tokgraph/learning/__init__.py
+      - tokgraph/learning/splits.py
+      - tokgraph/metrics.py
+      - tokgraph/params.py
+      - tokgraph/recipes.py
+      - tokgraph/results.py
+      - tokgraph/settings.py
+    metrics:
+      - results/metrics.json:
+          cache: false

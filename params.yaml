@@ -1,0 +1,27 @@
+# docs/pipeline.md explains the stages, and docs/recipes.md every setting.
+
+corpora:
+  # One line per corpus. Optional: text_column, label_column, encoding.
+  mr: {path: data/raw/mr.csv}
+
+split:
+  shots: 20  # training texts per class, and as many again for validation
+  seeds: [0, 1, 2, 3, 4]
+
+# Each entry runs the preset of its name, changed by the values given here.
+recipes:
+  paper:
+    encoder:
+      name: google-bert/bert-base-uncased
+      layers: [-1]
+      max_length: 128
+      # The paper's own choice for Twitter:
+      # per_corpus: {twitter: {name: Twitter/twhin-bert-base}}
+    graph:
+      n_hops: 1
+    train:
+      learning_rate: 5.0e-5
+      epochs: 200
+      batch_size: 8
+
+baselines: {}

@@ -1,0 +1,23 @@
+"""Summarize every method's splits into results/metrics.json."""
+
+from pipeline.stage import RESULTS, run
+from tokgraph.files import read_json, write_json
+from tokgraph.params import load_params
+from tokgraph.results import summarize
+
+
+def main() -> None:
+    # From params, not from the folder, where a removed corpus leaves its files behind.
+    params = load_params()
+    metrics = {
+        corpus: {
+            method: summarize(read_json(RESULTS / f"scores/{corpus}/{method}.json"))
+            for method in [*params.recipes, *params.baselines]
+        }
+        for corpus in params.corpora
+    }
+    write_json(RESULTS / "metrics.json", metrics)
+
+
+if __name__ == "__main__":
+    run(main)

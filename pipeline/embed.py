@@ -1,0 +1,21 @@
+"""Run the frozen encoder over the tokens, into feature shards."""
+
+import sys
+
+from pipeline.stage import ARTIFACTS, run
+from tokgraph.encoding.embedding import embed
+from tokgraph.encoding.spec import EncoderSpec
+from tokgraph.encoding.tokens import count_texts, read_tokens
+from tokgraph.files import read_json
+
+
+def main(corpus: str, recipe: str) -> None:
+    folder = ARTIFACTS / corpus / recipe
+    spec = EncoderSpec.from_dict(read_json(folder / "encoder.json"))
+    n_texts = count_texts(folder / "tokens.parquet")
+    encoded = embed(spec, read_tokens(folder / "tokens.parquet"), n_texts, folder / "features")
+    print(f"Encoded {encoded} of {n_texts} texts; the rest were cached or copies.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    run(main)

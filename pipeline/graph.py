@@ -1,0 +1,16 @@
+"""Link each text's tokens, into edge shards."""
+
+from pipeline.stage import ARTIFACTS, SETTINGS, run
+from tokgraph.encoding.tokens import read_tokens
+from tokgraph.files import read_json
+from tokgraph.learning.edges import write_edge_shards
+
+
+def main(corpus: str, recipe: str) -> None:
+    folder = ARTIFACTS / corpus / recipe
+    n_hops = read_json(SETTINGS / corpus / recipe / "graph.json")["n_hops"]
+    write_edge_shards(read_tokens(folder / "tokens.parquet"), n_hops, folder / "edges")
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,29 @@
+"""The `tokgraph` command. Each subcommand imports torch only once its input has been checked."""
+
+import os
+import warnings
+from typing import Any
+
+import click
+
+from tokgraph.cli import evaluate, predict, project, train
+from tokgraph.errors import exit_on_mistake
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        warnings.simplefilter("ignore")
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+        with exit_on_mistake():
+            return super().invoke(ctx)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tokgraph")
+def main() -> None:
+    """Classify short texts from about 20 labelled examples per class."""
+
+
+for command in (train.train, predict.predict, evaluate.evaluate, project.init, project.fetch):
+    main.add_command(command)

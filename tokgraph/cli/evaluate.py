@@ -1,0 +1,53 @@
+"""`tokgraph evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tokgraph.cli import shared
+
+
+@click.command()
+@shared.model_argument
+@click.argument("data")
+@click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
+@shared.text_column
+@shared.label_column
+@shared.encoding
+def evaluate(
+    model_folder: Path,
+    data: str,
+    as_json: bool,
+    text_column: str | None,
+    label_column: str | None,
+    encoding: str | None,
+) -> None:
+    """Score a model on the labelled texts in DATA."""
+    from tokgraph.tables.reader import open_table
+
+    with open_table(
+        data, text_column=text_column, label_column=label_column, labelled=True, encoding=encoding
+    ) as table:
+        from tokgraph.evaluation import evaluate_table
+        from tokgraph.storage import load_model
+
+        scores, notes = evaluate_table(load_model(model_folder), table)
+    shared.say(table.notes + notes)
+    click.echo(json.dumps(scores, indent=2) if as_json else _as_text(scores))
+
+
+def _as_text(scores: dict[str, Any]) -> str:
+    width = max(len(name) for name in ["class", *scores["per_class"]])
+    lines = [
+        f"accuracy  {scores['accuracy']:.3f}",
+        f"macro-F1  {scores['macro_f1']:.3f}",
+        f"texts     {scores['n']:,}",
+        "",
+        f"{'class':<{width}}  precision  recall     F1   texts",
+    ]
+    for name, row in scores["per_class"].items():
+        figures = "{precision:9.3f}  {recall:6.3f}  {f1:5.3f}  {n:6,}".format(**row)
+        lines.append(f"{name:<{width}}  {figures}")
+    return "\n".join(lines)

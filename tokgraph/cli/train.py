@@ -1,0 +1,73 @@
+"""`tokgraph train`."""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from tokgraph.cli import shared
+from tokgraph.errors import TokgraphError
+
+
+@click.command()
+@click.argument("data")
+@click.option("-o", "--output", required=True, type=shared.PATH, help="The model folder to write.")
+@click.option("--recipe", default="default", help="default, fast, multilingual or paper.")
+@click.option("--encoder", help="A Hugging Face name or a folder, in place of the recipe's.")
+@click.option("--max-length", type=int, help="Cut texts to this many tokens.")
+@click.option("--unlabelled", metavar="DATA", help="More texts of the same kind, to learn from.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
+@shared.text_column
+@shared.label_column
+@shared.encoding
+def train(
+    data: str,
+    output: Path,
+    recipe: str,
+    encoder: str | None,
+    max_length: int | None,
+    unlabelled: str | None,
+    seed: int,
+    text_column: str | None,
+    label_column: str | None,
+    encoding: str | None,
+) -> None:
+    """Train a model on the labelled texts in DATA.
+
+    DATA is a CSV, TSV, xlsx, JSON Lines or Parquet file, a folder saved by `datasets`, or
+    hf:OWNER/NAME[:SPLIT] for a data set on the Hub.
+    """
+    from tokgraph.recipes import make_recipe
+    from tokgraph.tables.corpus import read_corpus, read_texts
+    from tokgraph.tables.labels import check_classes
+
+    changes = {} if max_length is None else {"encoder.max_length": max_length}
+    settings = make_recipe(recipe, changes, encoder=encoder)
+    corpus = read_corpus(
+        data, text_column=text_column, label_column=label_column, encoding=encoding
+    )
+    notes = corpus.notes + check_classes(corpus.texts, corpus.labels, data)
+    extra = read_texts(unlabelled, text_column=text_column, encoding=encoding) if unlabelled else []
+    if unlabelled and not extra:
+        raise TokgraphError(f"{unlabelled} has no texts.")
+
+    from tokgraph.classify import fit_texts
+    from tokgraph.storage import check_destination, save_model
+
+    check_destination(output)
+    model, more = fit_texts(corpus.texts, corpus.labels, settings, seed, extra)
+    save_model(model, output)
+
+    sizes = Counter(label for label in corpus.labels if label is not None)
+    listed = ", ".join(f"{label} ({size:,})" for label, size in sizes.most_common(10))
+    estimate = model.about.estimate or "unknown, because no class has a text to hold out"
+    shared.say(
+        [
+            f"Read {sizes.total():,} labelled rows in {len(sizes)} classes: "
+            f"{listed}{', ...' if len(sizes) > 10 else '.'}",
+            *notes,
+            *more,
+            f"Estimated accuracy: {estimate}.",
+            f"Saved the model to {output}.",
+        ]
+    )

@@ -1,0 +1,1 @@
+"""From texts to token features: everything that involves the frozen encoder."""

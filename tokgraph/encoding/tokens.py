@@ -1,0 +1,46 @@
+"""Tokenized texts, and their Parquet form."""
+
+import hashlib
+from array import array
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+SHARD_TEXTS = 1024
+SCHEMA = pa.schema([("ids", pa.list_(pa.int32())), ("start", pa.int32()), ("stop", pa.int32())])
+
+
+class Tokens(NamedTuple):
+    """One text as the encoder sees it. `ids[start:stop]` are its own tokens: the graph's nodes."""
+
+    ids: list[int]
+    start: int
+    stop: int
+
+    @property
+    def n_nodes(self) -> int:
+        return self.stop - self.start
+
+    def key(self) -> bytes:
+        """Equal for texts that the encoder cannot tell apart."""
+        numbers = array("i", [self.start, self.stop, *self.ids])
+        return hashlib.blake2b(numbers, digest_size=16).digest()
+
+
+def write_tokens(path: Path, chunks: Iterable[list[Tokens]]) -> None:
+    with pq.ParquetWriter(path, SCHEMA, compression="zstd") as writer:
+        for chunk in chunks:
+            writer.write_table(pa.table(list(zip(*chunk, strict=True)), schema=SCHEMA))
+
+
+def count_texts(path: Path) -> int:
+    return pq.read_metadata(path).num_rows
+
+
+def read_tokens(path: Path) -> Iterator[list[Tokens]]:
+    """The texts of each shard in turn."""
+    for batch in pq.ParquetFile(path).iter_batches(SHARD_TEXTS):
+        yield [Tokens(*row) for row in zip(*batch.to_pydict().values(), strict=True)]

@@ -1,0 +1,125 @@
+"""The scikit-learn interface."""
+
+import numbers
+import warnings
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from tokgraph.classify import fit_texts, text_graphs
+from tokgraph.encoding.tokenizer import TokenCounts
+from tokgraph.errors import TokgraphError
+from tokgraph.model import Model
+from tokgraph.recipes import make_recipe
+from tokgraph.storage import load_model, save_model
+from tokgraph.tables.corpus import as_texts
+from tokgraph.tables.labels import check_classes, clean_labels
+
+SEARCH_TEXTS = 20_000  # the most that a cross-validation would predict at once
+
+
+class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
+    """Classifies short texts with a graph attention network over a frozen encoder's tokens.
+
+    Args:
+        recipe: "default", "fast", "multilingual" or "paper".
+        encoder: A Hugging Face name or a local folder, in place of the recipe's encoder.
+        random_state: Seeds the folds and the training.
+        settings: Other values of the recipe to change, named as in params.yaml, such as
+            `{"graph.n_hops": 2, "encoder.max_length": 64}`.
+
+    Attributes:
+        classes_: The labels, sorted, in the order of `predict_proba`'s columns.
+        estimate_: Accuracy on held-out labelled texts: `accuracy`, `low`, `high` and `n`.
+    """
+
+    def __init__(
+        self,
+        recipe: str = "default",
+        encoder: str | PathLike[str] | None = None,
+        random_state: Any = 0,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        self.recipe = recipe
+        self.encoder = encoder
+        self.random_state = random_state
+        self.settings = settings
+
+    def fit(self, texts: Any, labels: Any, unlabelled: Any = None) -> Self:
+        """Rows whose label is None or NaN are left out."""
+        recipe = make_recipe(self.recipe, self.settings, encoder=self.encoder)
+        texts = as_texts(texts)
+        extra = [] if unlabelled is None else as_texts(unlabelled, "unlabelled")
+        labels, notes = clean_labels(_as_labels(labels))
+        notes += check_classes(texts, labels, "The training data")
+        if missing := labels.count(None):
+            notes.append(f"Left out {missing:,} of the texts for having no label.")
+        model, more = fit_texts(texts, labels, recipe, self._seed(), extra)
+        _warn(notes + more)
+        return self._holding(model, fitted_here=True)
+
+    def predict_proba(self, texts: Any) -> np.ndarray:
+        """Shape [texts, classes]. An empty text gets the same probability for every class."""
+        check_is_fitted(self)
+        texts, counts = as_texts(texts), TokenCounts()
+        # In a search, the texts predicted now are trained on or predicted again by the next clone.
+        remember = self._fitted_here and len(texts) <= SEARCH_TEXTS
+        chunks = map(self.model_.probabilities, text_graphs(self.model_, texts, counts, remember))
+        probabilities = np.concatenate([np.zeros((0, len(self.classes_))), *chunks])
+        _warn(counts.notes(self.model_.encoder))
+        return probabilities
+
+    def predict(self, texts: Any) -> np.ndarray:
+        best = self.predict_proba(texts).argmax(1)
+        return self.classes_[best]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a model folder. An earlier model there is replaced; anything else is refused."""
+        check_is_fitted(self)
+        save_model(self.model_, Path(path))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        model = load_model(Path(path))
+        recipe = model.about.recipe
+        settings = recipe.model_dump(exclude={"preset": True, "encoder": {"name"}})
+        estimator = cls(recipe.preset, model.encoder.name, model.about.seed, settings)
+        return estimator._holding(model, fitted_here=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+    def _holding(self, model: Model, fitted_here: bool) -> Self:
+        self.model_, self._fitted_here = model, fitted_here
+        self.classes_, self.estimate_ = np.array(model.classes), model.about.estimate
+        return self
+
+    def _seed(self) -> int:
+        generator = check_random_state(self.random_state)  # also refuses what is no seed
+        if isinstance(self.random_state, numbers.Integral):
+            return int(self.random_state)
+        return int(generator.randint(2**31))
+
+
+def _as_labels(labels: Any) -> list[Any]:
+    if isinstance(labels, str | bytes) or not np.iterable(labels):
+        raise TokgraphError(f"Expected one label per text and found {type(labels).__name__}.")
+    if tuple(getattr(labels, "shape", ()))[1:] == (1,):
+        return np.asarray(labels, dtype=object)[:, 0].tolist()
+    # A `datasets` ClassLabel column marks a missing label with -1. Its numbers stay numbers,
+    # because scikit-learn's scorers compare predictions with that same column.
+    if getattr(getattr(labels, "features", None), "names", None):
+        return [None if number == -1 else number for number in labels]
+    return list(labels)
+
+
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=3)

@@ -1,0 +1,74 @@
+"""Seeded splits and folds. Each follows from the texts themselves, never from their order."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tokgraph.errors import TokgraphError
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row numbers, counted from 0 among the rows that have a text."""
+
+    seed: int
+    labelled: list[int]  # training and validation texts, in their seeded order
+    test: list[int]
+
+
+def text_rank(text: str, seed: int) -> bytes:
+    """A text's place in the seeded order. Copies that differ in case or spacing share it."""
+    plain = " ".join(text.casefold().split())
+    return hashlib.blake2b(f"{seed} {plain}".encode(), digest_size=16).digest()
+
+
+def seeded_order(texts: Sequence[str], labels: Sequence[Any], seed: int) -> list[int]:
+    """The labelled rows, shuffled. Copies of a text are neighbours."""
+    rows = [row for row, label in enumerate(labels) if label is not None]
+    return sorted(rows, key=lambda row: (text_rank(texts[row], seed), texts[row], labels[row]))
+
+
+def copy_groups(texts: Sequence[str]) -> np.ndarray:
+    """A number for each text, the same for copies."""
+    numbers: dict[bytes, int] = {}
+    return np.array([numbers.setdefault(text_rank(text, 0), len(numbers)) for text in texts])
+
+
+def assign_folds(labels: Sequence[int], groups: Sequence[int], n_folds: int) -> list[int]:
+    """Deal each class's rows, taken in seeded order, to the folds. Copies stay together.
+
+    With two folds this is the paper's halving: fold 0 trains and fold 1 validates.
+    """
+    dealt: Counter[int] = Counter()
+    fold_of: dict[int, int] = {}
+    for label, group in zip(labels, groups, strict=True):
+        if group not in fold_of:
+            fold_of[group] = dealt[label] % n_folds
+            dealt[label] += 1
+    return [fold_of[group] for group in groups]
+
+
+def draw_split(
+    texts: Sequence[str], labels: Sequence[Any], per_class: int, seed: int, name: str
+) -> Split:
+    """Draw `per_class` distinct texts of each class. Test rows are those of all other texts."""
+    groups, order = copy_groups(texts).tolist(), seeded_order(texts, labels, seed)
+    drawn: Counter[Any] = Counter()
+    chosen: dict[int, int] = {}
+    for row in order:
+        if groups[row] not in chosen and drawn[labels[row]] < per_class:
+            chosen[groups[row]] = row
+            drawn[labels[row]] += 1
+    test = sorted(row for row in order if groups[row] not in chosen)
+    if short := {labels[row] for row in order} - {labels[row] for row in test}:
+        label = min(short, key=lambda label: (drawn[label], label))
+        raise TokgraphError(
+            f'The class "{label}" in {name} is too small: it has {drawn[label]} distinct texts, '
+            f"and the split takes {per_class} and needs one more to test on. "
+            "Lower split.shots in params.yaml, or add texts."
+        )
+    return Split(seed, list(chosen.values()), test)

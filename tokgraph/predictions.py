@@ -1,0 +1,50 @@
+"""Predicting a table's rows as they are read."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from tokgraph.classify import text_graphs
+from tokgraph.encoding.tokenizer import TokenCounts
+from tokgraph.encoding.tokens import SHARD_TEXTS
+from tokgraph.learning.graphs import TokenGraphs
+from tokgraph.model import Model
+from tokgraph.progress import progress
+from tokgraph.tables.table import Row
+from tokgraph.token_encoder import loaded
+
+
+class RowPredictor:
+    """Gives the cells that `predict` adds to each row."""
+
+    def __init__(self, model: Model, top_k: int = 1) -> None:
+        self.model, self.top_k = model, min(top_k, len(model.classes))
+        self.counts, self.n_rows = TokenCounts(), 0
+        self.columns: dict[str, type] = {}
+        for suffix in ["", *(f"_{k}" for k in range(2, self.top_k + 1))]:
+            self.columns[f"prediction{suffix}"] = type(model.classes[0])
+            self.columns[f"confidence{suffix}"] = float
+        loaded(model.encoder)  # now, so that a missing encoder fails before any output
+
+    def stream(self, rows: Iterator[Row]) -> Iterator[tuple[list[Row], list[list[Any]]]]:
+        with progress("Predicting") as bar:
+            while chunk := list(islice(rows, SHARD_TEXTS)):
+                texts = [row.text for row in chunk]
+                yield chunk, self._cells(*text_graphs(self.model, texts, self.counts))
+                self.n_rows += len(chunk)
+                bar.update(len(chunk))
+
+    def notes(self) -> list[str]:
+        return self.counts.notes(self.model.encoder)
+
+    def _cells(self, graphs: TokenGraphs) -> list[list[Any]]:
+        probabilities = self.model.probabilities(graphs)
+        best = np.argsort(-probabilities, axis=1, kind="stable")[:, : self.top_k]
+        return [
+            [cell for n in top for cell in (self.model.classes[n], round(float(chances[n]), 6))]
+            if len(nodes)
+            else [None] * len(self.columns)
+            for nodes, chances, top in zip(graphs.features, probabilities, best, strict=True)
+        ]

@@ -1,0 +1,26 @@
+"""The recipes, each defined once. docs/recipes.md says why they are as they are."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tokgraph.errors import TokgraphError
+from tokgraph.settings import Recipe, merged, validated
+
+# Donabauer and Kruschwitz (2025). Its graph and training values are the settings' own defaults.
+PAPER = {"encoder": {"name": "google-bert/bert-base-uncased"}}
+
+PRESETS: dict[str, dict[str, Any]] = {"paper": PAPER, "default": PAPER}
+
+
+def make_recipe(
+    preset: str, changes: Mapping[str, Any] | None = None, where: str = "", encoder: Any = None
+) -> Recipe:
+    """A preset with some values changed, given nested or as "graph.n_hops"."""
+    if not isinstance(preset, str) or preset not in PRESETS:
+        raise TokgraphError(f'There is no recipe "{preset}". Choose from {", ".join(PRESETS)}.')
+    values = PRESETS[preset]
+    named = {} if encoder is None else {"encoder.name": str(encoder)}
+    for key, value in {**(changes or {}), **named}.items():
+        section, dot, setting = str(key).partition(".")
+        values = merged(values, {section: {setting: value} if dot else value})
+    return validated(Recipe, values | {"preset": preset}, where)

@@ -1,0 +1,78 @@
+"""What is kept of a method's runs on one corpus, and the summary over all of them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tokgraph.corpora import Rows
+from tokgraph.metrics import calibration_error, classification_scores
+
+
+@dataclass
+class Run:
+    """One split's predictions for its test rows."""
+
+    seed: int
+    test: np.ndarray  # places in the corpus's `Rows`
+    predicted: np.ndarray  # class numbers
+    confidence: np.ndarray
+
+
+def write_predictions(path: Path, run: Run, rows: Rows) -> None:
+    classes = pa.array(rows.classes)
+    columns = {
+        "row": rows.number[run.test],
+        "text_id": rows.text_id[run.test],
+        "label": classes.take(rows.label[run.test]),
+        "prediction": classes.take(run.predicted),
+        "confidence": run.confidence.astype(np.float32),
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns), path)
+
+
+def run_scores(run: Run, rows: Rows) -> dict[str, Any]:
+    actual = rows.label[run.test]
+    scores = classification_scores(actual, run.predicted, rows.classes)
+    return {
+        "seed": run.seed,
+        "accuracy": scores["accuracy"],
+        "macro_f1": scores["macro_f1"],
+        "calibration_error": calibration_error(run.confidence, run.predicted == actual),
+        "n": scores["n"],
+    }
+
+
+def confusion_counts(runs: list[Run], rows: Rows) -> list[dict[str, Any]]:
+    """How often each class was taken for each other, over all runs."""
+    counts: Counter[tuple[int, int]] = Counter()
+    for run in runs:
+        counts.update(zip(rows.label[run.test].tolist(), run.predicted.tolist(), strict=True))
+    # DVC pastes plot data into a script element as it is, where "<" could end that element.
+    names = [str(label).replace("<", "\N{FULLWIDTH LESS-THAN SIGN}") for label in rows.classes]
+    return [
+        {"actual": names[actual], "predicted": names[guess], "count": n}
+        for (actual, guess), n in sorted(counts.items())
+    ]
+
+
+def mean_curve(curves: list[list[dict[str, float]]]) -> list[dict[str, float]]:
+    return [
+        {key: float(np.mean([point[key] for point in points])) for key in points[0]}
+        for points in zip(*curves, strict=False)
+    ]
+
+
+def summarize(scores: list[dict[str, Any]]) -> dict[str, float]:
+    """Means, and sample standard deviations over the splits."""
+    summary = {}
+    for key in ("accuracy", "macro_f1"):
+        values = [run[key] for run in scores]
+        summary[key] = round(float(np.mean(values)), 4)
+        summary[f"{key}_std"] = round(float(np.std(values, ddof=int(len(values) > 1))), 4)
+    return summary
