@@ -152,6 +152,36 @@ stages:
     outs:
       - artifacts/${item.corpus}/${item.recipe}/edges
 
+  names:
+    matrix:
+      corpus: ${corpora}
+      recipe: ${recipes}
+    cmd: python -m pipeline.names ${item.corpus} ${item.recipe}
+    deps:
+      - artifacts/${item.corpus}/classes.json
+      - artifacts/${item.corpus}/${item.recipe}/encoder.json
+      - artifacts/_settings/${item.corpus}/${item.recipe}/class_names.json
+      - pipeline/__init__.py
+      - pipeline/names.py
+      - pipeline/stage.py
+      - tokgraph/__init__.py
+      - tokgraph/class_names.py
+      - tokgraph/encoding/__init__.py
+      - tokgraph/encoding/cache.py
+      - tokgraph/encoding/device.py
+      - tokgraph/encoding/embedding.py
+      - tokgraph/encoding/encoder.py
+      - tokgraph/encoding/shards.py
+      - tokgraph/encoding/source.py
+      - tokgraph/encoding/spec.py
+      - tokgraph/encoding/tokenizer.py
+      - tokgraph/encoding/tokens.py
+      - tokgraph/errors.py
+      - tokgraph/files.py
+      - tokgraph/progress.py
+    outs:
+      - artifacts/${item.corpus}/${item.recipe}/names
+
   dataset:
     matrix:
       corpus: ${corpora}
@@ -197,6 +227,7 @@ stages:
       - artifacts/${item.corpus}/${item.recipe}/features
       - artifacts/${item.corpus}/${item.recipe}/edges
       - artifacts/${item.corpus}/${item.recipe}/datasets
+      - artifacts/${item.corpus}/${item.recipe}/names
       - pipeline/__init__.py
       - pipeline/stage.py
       - pipeline/train.py
@@ -211,12 +242,17 @@ stages:
       - tokgraph/errors.py
       - tokgraph/files.py
       - tokgraph/learning/__init__.py
+      - tokgraph/learning/crossfit.py
       - tokgraph/learning/edges.py
+      - tokgraph/learning/ensemble.py
       - tokgraph/learning/examples.py
       - tokgraph/learning/gat.py
       - tokgraph/learning/graphs.py
       - tokgraph/learning/holdout.py
+      - tokgraph/learning/linear.py
+      - tokgraph/learning/self_training.py
       - tokgraph/learning/splits.py
+      - tokgraph/learning/stacking.py
       - tokgraph/learning/training.py
       - tokgraph/metrics.py
       - tokgraph/model.py

@@ -23,5 +23,16 @@ recipes:
       learning_rate: 5.0e-5
       epochs: 200
       batch_size: 8
+  default:
+    encoder:
+      name: intfloat/e5-base-v2
+      layers: [17%, 83%, 100%]
+      max_length: 256
+    graph:
+      n_hops: 1
+    train:
+      learning_rate: 1.0e-3
+      epochs: 12
+      unlabelled: false  # true also learns from the other texts, the test texts among them
 
 baselines: {}

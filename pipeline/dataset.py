@@ -7,7 +7,7 @@ from pipeline.stage import ARTIFACTS, run
 from tokgraph.corpora import read_rows, read_splits, read_texts
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.graphs import TokenGraphs
-from tokgraph.learning.splits import copy_groups
+from tokgraph.learning.splits import copy_groups, draw_unlabelled
 
 
 def main(corpus: str, recipe: str) -> None:
@@ -19,6 +19,8 @@ def main(corpus: str, recipe: str) -> None:
         Examples(graphs, rows.label[split.labelled], groups).save(output / "labelled.safetensors")
         test = pa.table({"place": split.test, "text_id": rows.text_id[split.test]})
         pq.write_table(test, output / "test.parquet")
+        pool = draw_unlabelled(texts, [texts[i] for i in ids], split.seed)
+        pq.write_table(pa.table({"text_id": pool}), output / "unlabelled.parquet")
 
 
 if __name__ == "__main__":

@@ -59,7 +59,9 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         notes += check_classes(texts, labels, "The training data")
         if missing := labels.count(None):
             notes.append(f"Left out {missing:,} of the texts for having no label.")
-        model, more = fit_texts(texts, labels, recipe, self._seed(), extra)
+        model, more = fit_texts(
+            texts, labels, recipe, self._seed(), extra, remember_unlabelled=True
+        )
         _warn(notes + more)
         return self._holding(model, fitted_here=True)
 

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from tokgraph.encoding.spec import EncoderSpec
+from tokgraph.learning.crossfit import fit_crossfit
+from tokgraph.learning.ensemble import Ensemble
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.gat import GraphNetwork
 from tokgraph.learning.graphs import TokenGraphs
@@ -57,6 +60,8 @@ class Model:
 
 
 def build_network(encoder: EncoderSpec, n_classes: int, settings: TrainSettings) -> nn.Module:
+    if settings.method == "crossfit":
+        return Ensemble(encoder.width, len(encoder.layers), n_classes, settings)
     return GraphNetwork(encoder.width, n_classes, settings)
 
 
@@ -66,12 +71,18 @@ def fit_model(
     encoder: EncoderSpec,
     recipe: Recipe,
     seed: int,
-    names: TokenGraphs | None = None,
+    names: Sequence[np.ndarray] = (),
     unlabelled: Iterable[TokenGraphs] = (),
 ) -> tuple[Model, Fit]:
-    """The one way to a model, for the pipeline, the commands and the estimator."""
-    with seeded(seed):
-        fit = fit_holdout(examples, recipe.train)
+    """The one way to a model, for the pipeline, the commands and the estimator.
+
+    `names` holds the features of each class's name, or nothing.
+    """
+    with seeded(seed), torch.enable_grad():
+        if recipe.train.method == "crossfit":
+            fit = fit_crossfit(examples, len(encoder.layers), recipe.train, names, unlabelled)
+        else:
+            fit = fit_holdout(examples, recipe.train)
     about = Provenance(
         recipe=recipe,
         seed=seed,

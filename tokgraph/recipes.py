@@ -9,7 +9,30 @@ from tokgraph.settings import Recipe, merged, validated
 # Donabauer and Kruschwitz (2025). Its graph and training values are the settings' own defaults.
 PAPER = {"encoder": {"name": "google-bert/bert-base-uncased"}}
 
-PRESETS: dict[str, dict[str, Any]] = {"paper": PAPER, "default": PAPER}
+DEFAULT = {
+    "encoder": {"name": "intfloat/e5-base-v2", "layers": ["17%", "83%", "100%"], "max_length": 256},
+    "train": {
+        "method": "crossfit",
+        "hidden": 64,
+        "readout": "mean_max",
+        "input_dropout": 0.5,
+        "node_dropout": 0.2,
+        "learning_rate": 1e-3,
+        "epochs": 12,
+        "batch_size": 16,
+        "class_names": True,
+    },
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": DEFAULT,
+    "fast": merged(DEFAULT, {"encoder": {"name": "intfloat/e5-small-v2"}}),
+    "multilingual": merged(
+        DEFAULT,
+        {"encoder": {"name": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}},
+    ),
+    "paper": PAPER,
+}
 
 
 def make_recipe(

@@ -61,13 +61,6 @@ def confusion_counts(runs: list[Run], rows: Rows) -> list[dict[str, Any]]:
     ]
 
 
-def mean_curve(curves: list[list[dict[str, float]]]) -> list[dict[str, float]]:
-    return [
-        {key: float(np.mean([point[key] for point in points])) for key in points[0]}
-        for points in zip(*curves, strict=False)
-    ]
-
-
 def summarize(scores: list[dict[str, Any]]) -> dict[str, float]:
     """Means, and sample standard deviations over the splits."""
     summary = {}

@@ -36,9 +36,13 @@ class TrainSettings(Settings):
     heads: int = Field(default=1, ge=1, le=64)
     readout: Literal["mean", "mean_max"] = "mean"
     dropout: Share = 0.5
+    input_dropout: Share = 0.0
+    node_dropout: Share = 0.0
     learning_rate: float = Field(default=5e-5, gt=0, le=1)
     epochs: int = Field(default=200, ge=1)
     batch_size: int = Field(default=8, ge=1)
+    # These apply to crossfit alone.
+    folds: int = Field(default=4, ge=2, le=20)
     class_names: bool = False
     unlabelled: bool = False
 

@@ -79,8 +79,8 @@ class TokenGraphs(Dataset):
                 start, nodes = stop, 0
 
 
-def stream_shards(folder: Path, n_texts: int) -> Iterator[TokenGraphs]:
-    """A whole corpus in order of text id, a quarter of a shard at a time."""
+def stream_shards(folder: Path, ids: Sequence[int]) -> Iterator[TokenGraphs]:
+    """The graphs of many texts, a quarter of a shard at a time."""
     step = SHARD_TEXTS // 4
-    for start in range(0, n_texts, step):
-        yield TokenGraphs.from_shards(folder, range(start, min(start + step, n_texts)))
+    for start in range(0, len(ids), step):
+        yield TokenGraphs.from_shards(folder, ids[start : start + step])

@@ -2,13 +2,15 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tokgraph.errors import TokgraphError
+
+MAX_UNLABELLED = 20_000  # finding neighbours costs the square of this
 
 
 @dataclass(frozen=True)
@@ -72,3 +74,12 @@ def draw_split(
             "Lower split.shots in params.yaml, or add texts."
         )
     return Split(seed, list(chosen.values()), test)
+
+
+def draw_unlabelled(texts: Sequence[str], labelled: Iterable[str], seed: int) -> list[int]:
+    """The places of at most `MAX_UNLABELLED` distinct texts that are not among the labelled."""
+    places = {
+        text_rank(text, seed): n for n, text in reversed(list(enumerate(texts))) if text.strip()
+    }
+    ranks = sorted(places.keys() - {text_rank(text, seed) for text in labelled})
+    return sorted(places[rank] for rank in ranks[:MAX_UNLABELLED])

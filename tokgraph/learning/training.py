@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, dropout
 
 from tokgraph.encoding.device import best_device
 from tokgraph.errors import TokgraphError
@@ -44,7 +44,12 @@ def train_epochs(
         network.train()
         total = 0.0
         for rows in torch.randperm(len(labels)).split(settings.batch_size):
-            logits = network(graphs.batch(rows.tolist(), device))
+            batch = graphs.batch(rows.tolist(), device)
+            if settings.input_dropout:  # whole features, which costs far less than single values
+                batch.x.mul_(dropout(torch.ones_like(batch.x[:1]), settings.input_dropout))
+            if settings.node_dropout:
+                batch.x.mul_(torch.rand_like(batch.x[:, :1]) >= settings.node_dropout)
+            logits = network(batch)
             loss = (cross_entropy(logits, targets[rows], reduction="none") * weights[rows]).mean()
             optimizer.zero_grad()
             loss.backward()
@@ -73,3 +78,10 @@ def validation_scores(logits: Tensor, labels: np.ndarray) -> dict[str, float]:
         # Rounded, so that the order of a sum cannot break a tie.
         "validation_accuracy": round(float(np.average(right, weights=weights.astype(float))), 6),
     }
+
+
+def mean_curve(curves: list[list[dict[str, float]]]) -> list[dict[str, float]]:
+    return [
+        {key: float(np.mean([point[key] for point in points])) for key in points[0]}
+        for points in zip(*curves, strict=False)
+    ]

@@ -1,0 +1,24 @@
+"""Embed the class names, for the recipes that learn from them."""
+
+from pipeline.stage import ARTIFACTS, SETTINGS, run
+from tokgraph.class_names import name_texts
+from tokgraph.encoding.spec import EncoderSpec
+from tokgraph.files import read_json, write_json
+
+
+def main(corpus: str, recipe: str) -> None:
+    folder = ARTIFACTS / corpus / recipe
+    wanted = read_json(SETTINGS / corpus / recipe / "class_names.json")
+    texts = name_texts(read_json(ARTIFACTS / corpus / "classes.json")) if wanted else []
+    write_json(folder / "names/texts.json", texts)
+    if texts:
+        # Imported here, so that other recipes do not wait for torch.
+        from tokgraph.encoding.embedding import embed
+        from tokgraph.encoding.tokenizer import Tokenizer
+
+        spec = EncoderSpec.from_dict(read_json(folder / "encoder.json"))
+        embed(spec, [Tokenizer(spec)(texts)], len(texts), folder / "names")
+
+
+if __name__ == "__main__":
+    run(main)

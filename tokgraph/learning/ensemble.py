@@ -1,0 +1,47 @@
+"""The network of every recipe but `paper`: graph networks, with a linear path beside them."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+from torch_geometric.nn import global_mean_pool
+
+from tokgraph.learning.gat import GraphNetwork
+from tokgraph.learning.graphs import GraphBatch
+from tokgraph.settings import TrainSettings
+
+
+class Ensemble(nn.Module):
+    token_mean: Tensor  # [width]
+    token_scale: Tensor  # [width]
+    graph_weight: Tensor  # how much the graph networks count; the linear path's is in its weights
+
+    def __init__(self, width: int, n_layers: int, n_classes: int, settings: TrainSettings) -> None:
+        super().__init__()
+        self.n_layers = n_layers
+        self.register_buffer("token_mean", torch.zeros(width))
+        self.register_buffer("token_scale", torch.ones(width))
+        self.register_buffer("graph_weight", torch.zeros(()))
+        self.linear = nn.Linear(width, n_classes)
+        self.members = nn.ModuleList(
+            GraphNetwork(width, n_classes, settings) for _ in range(settings.folds)
+        )
+
+    def forward(self, batch: GraphBatch) -> Tensor:
+        """Logits, [graphs, classes]."""
+        vectors, by_member = self.parts(batch)
+        return self.linear(vectors) + self.graph_weight * by_member.mean(0)
+
+    def parts(self, batch: GraphBatch) -> tuple[Tensor, Tensor]:
+        """The linear path's input, and each graph network's logits, [members, graphs, classes]."""
+        batch = self.scaled(batch)
+        return self.text_vectors(batch), torch.stack([member(batch) for member in self.members])
+
+    def scaled(self, batch: GraphBatch) -> GraphBatch:
+        return batch._replace(x=(batch.x - self.token_mean).div_(self.token_scale))
+
+    def text_vectors(self, scaled: GraphBatch) -> Tensor:
+        """Each text's mean token, with each encoder layer's part at length 1. [graphs, width]."""
+        return self.unit_layers(global_mean_pool(scaled.x, scaled.graph, scaled.size))
+
+    def unit_layers(self, vectors: Tensor) -> Tensor:
+        return normalize(vectors.unflatten(1, (self.n_layers, -1)), dim=2).flatten(1)
