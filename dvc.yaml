@@ -254,6 +254,7 @@ stages:
       - tokgraph/learning/splits.py
       - tokgraph/learning/stacking.py
       - tokgraph/learning/training.py
+      - tokgraph/learning/workers.py
       - tokgraph/metrics.py
       - tokgraph/model.py
       - tokgraph/params.py

@@ -1,5 +1,7 @@
 """Train one model per split, and predict its test texts."""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -13,44 +15,52 @@ from tokgraph.files import read_json, write_json
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.graphs import stream_shards
 from tokgraph.learning.training import mean_curve
+from tokgraph.learning.workers import side_by_side
 from tokgraph.model import best_guesses, fit_model
 from tokgraph.params import load_params
-from tokgraph.results import Run, confusion_counts, run_scores, write_predictions
-from tokgraph.storage import save_model
+from tokgraph.results import Run, write_results
+from tokgraph.settings import Recipe
+from tokgraph.storage import load_model, save_model
+
+
+def train_split(corpus: str, name: str, recipe: Recipe, seed: int) -> list[dict[str, float]]:
+    folder, output = ARTIFACTS / corpus / name, RESULTS / f"runs/{corpus}/{name}/seed-{seed}"
+    datasets, n_names = (
+        folder / f"datasets/seed-{seed}",
+        len(read_json(folder / "names/texts.json")),
+    )
+    pool = pq.read_table(datasets / "unlabelled.parquet")["text_id"].to_pylist()
+    model, fit = fit_model(
+        Examples.load(datasets / "labelled.safetensors"),
+        read_json(ARTIFACTS / corpus / "classes.json"),
+        EncoderSpec.from_dict(read_json(folder / "encoder.json")),
+        recipe,
+        seed,
+        names=read_column(folder / "names", "features", range(n_names)),
+        unlabelled=stream_shards(folder, pool if recipe.train.unlabelled else []),
+    )
+    save_model(model, output)
+    pyarrow.csv.write_csv(pa.Table.from_pylist(fit.curve), output / "curve.csv")
+    return fit.curve
 
 
 def main(corpus: str, name: str) -> None:
     params, rows = load_params(), read_rows(ARTIFACTS / corpus)
     recipe, seeds = params.recipe(name, corpus), params.split.seeds
-    folder, output = ARTIFACTS / corpus / name, RESULTS / "runs" / corpus / name
-    encoder = EncoderSpec.from_dict(read_json(folder / "encoder.json"))
-    n_texts = int(rows.text_id.max()) + 1
-    names = read_column(
-        folder / "names", "features", range(len(read_json(folder / "names/texts.json")))
-    )
+    jobs = [partial(train_split, corpus, name, recipe, seed) for seed in seeds]
+    # Cross-fitting has large matrices: it uses the cores by itself, and copies would cost memory.
+    curves = side_by_side(jobs) if recipe.train.method == "holdout" else [job() for job in jobs]
+    write_json(RESULTS / f"plots/{corpus}/{name}-curve.json", mean_curve(curves))
 
-    models, curves = [], []
-    for seed in seeds:
-        examples = Examples.load(folder / f"datasets/seed-{seed}/labelled.safetensors")
-        pool = pq.read_table(folder / f"datasets/seed-{seed}/unlabelled.parquet")["text_id"]
-        unlabelled = stream_shards(folder, pool.to_pylist() if recipe.train.unlabelled else [])
-        model, fit = fit_model(examples, rows.classes, encoder, recipe, seed, names, unlabelled)
-        save_model(model, output / f"seed-{seed}")
-        pyarrow.csv.write_csv(pa.Table.from_pylist(fit.curve), output / f"seed-{seed}/curve.csv")
-        models.append(model)
-        curves.append(fit.curve)
-
-    runs = []
+    folder, n_texts = ARTIFACTS / corpus / name, int(rows.text_id.max()) + 1
+    models = [load_model(RESULTS / f"runs/{corpus}/{name}/seed-{seed}") for seed in seeds]
     guesses = best_guesses(models, stream_shards(folder, range(n_texts)), n_texts)
+    runs = []
     for seed, (predicted, confidence) in zip(seeds, guesses, strict=True):
         test = pq.read_table(folder / f"datasets/seed-{seed}/test.parquet")
         places, ids = np.array(test["place"]), np.array(test["text_id"])
         runs.append(Run(seed, places, predicted[ids], confidence[ids]))
-        write_predictions(output / f"seed-{seed}/predictions.parquet", runs[-1], rows)
-
-    write_json(RESULTS / f"scores/{corpus}/{name}.json", [run_scores(r, rows) for r in runs])
-    write_json(RESULTS / f"plots/{corpus}/{name}-curve.json", mean_curve(curves))
-    write_json(RESULTS / f"plots/{corpus}/{name}-confusion.json", confusion_counts(runs, rows))
+    write_results(RESULTS, corpus, name, runs, rows)
 
 
 if __name__ == "__main__":

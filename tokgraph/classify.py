@@ -1,4 +1,4 @@
-"""From texts in memory to a model, and from a model and texts to probabilities."""
+"""From texts in memory to a model, and to the graphs that a model reads."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from tokgraph.class_names import name_texts
 from tokgraph.encoding.source import resolve_encoder
+from tokgraph.encoding.spec import EncoderSpec
 from tokgraph.encoding.tokenizer import TokenCounts
 from tokgraph.errors import TokgraphError
 from tokgraph.learning.crossfit import MIN_UNLABELLED
@@ -30,23 +31,12 @@ def fit_texts(
     if unlabelled and recipe.train.method != "crossfit":
         raise TokgraphError(f"The {recipe.preset} recipe cannot use unlabelled texts. Use default.")
     spec, counts = resolve_encoder(**recipe.encoder.model_dump()), TokenCounts()
-    order = seeded_order(texts, labels, seed)
-    ordered, classes = [texts[row] for row in order], sorted({labels[row] for row in order})
-    places = {label: n for n, label in enumerate(classes)}
-    encoder = loaded(spec)
-    features = [rows for chunk in encoder.stream(ordered, counts, True) for rows in chunk]
-    examples = Examples(
-        TokenGraphs.from_features(features, recipe.graph.n_hops),
-        np.array([places[labels[row]] for row in order]),
-        copy_groups(ordered),
-    )
-    named = name_texts(classes) if recipe.train.class_names else []
-    names = [rows for chunk in encoder.stream(named, remember=True) for rows in chunk]
-    pool = [unlabelled[n] for n in draw_unlabelled(unlabelled, ordered, seed)]
-    graphs = (
-        TokenGraphs.from_features(chunk, recipe.graph.n_hops)
-        for chunk in encoder.stream(pool, remember=remember_unlabelled)
-    )
+    order, n_hops = seeded_order(texts, labels, seed), recipe.graph.n_hops
+    texts, labels = [texts[row] for row in order], [labels[row] for row in order]
+    examples, classes = text_examples(texts, labels, spec, n_hops, counts)
+    names = loaded(spec).features(name_texts(classes) if recipe.train.class_names else [])
+    pool = [unlabelled[n] for n in draw_unlabelled(unlabelled, texts, seed)]
+    graphs = text_graphs(pool, spec, n_hops, remember=remember_unlabelled)
     model, _ = fit_model(examples, classes, spec, recipe, seed, names, graphs)
     notes = counts.notes(spec)
     if unlabelled and len(pool) < MIN_UNLABELLED:
@@ -54,8 +44,26 @@ def fit_texts(
     return model, notes
 
 
+def text_examples(
+    texts: Sequence[str],
+    labels: Sequence[Any],
+    spec: EncoderSpec,
+    n_hops: int,
+    counts: TokenCounts | None = None,
+) -> tuple[Examples, list[Any]]:
+    """The examples, in the order given, and the sorted classes."""
+    places = {label: n for n, label in enumerate(sorted(set(labels)))}
+    graphs = TokenGraphs.from_features(loaded(spec).features(texts, counts), n_hops)
+    numbers = np.array([places[label] for label in labels])
+    return Examples(graphs, numbers, copy_groups(texts)), list(places)
+
+
 def text_graphs(
-    model: Model, texts: Sequence[str], counts: TokenCounts | None = None, remember: bool = False
+    texts: Sequence[str],
+    spec: EncoderSpec,
+    n_hops: int,
+    counts: TokenCounts | None = None,
+    remember: bool = False,
 ) -> Iterator[TokenGraphs]:
-    for features in loaded(model.encoder).stream(texts, counts, remember):
-        yield TokenGraphs.from_features(features, model.about.recipe.graph.n_hops)
+    for features in loaded(spec).stream(texts, counts, remember):
+        yield TokenGraphs.from_features(features, n_hops)

@@ -71,7 +71,8 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         texts, counts = as_texts(texts), TokenCounts()
         # In a search, the texts predicted now are trained on or predicted again by the next clone.
         remember = self._fitted_here and len(texts) <= SEARCH_TEXTS
-        chunks = map(self.model_.probabilities, text_graphs(self.model_, texts, counts, remember))
+        graphs = text_graphs(texts, self.model_.encoder, self.model_.n_hops, counts, remember)
+        chunks = map(self.model_.probabilities, graphs)
         probabilities = np.concatenate([np.zeros((0, len(self.classes_))), *chunks])
         _warn(counts.notes(self.model_.encoder))
         return probabilities

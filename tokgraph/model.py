@@ -52,6 +52,10 @@ class Model:
     about: Provenance
     network: nn.Module
 
+    @property
+    def n_hops(self) -> int:
+        return self.about.recipe.graph.n_hops
+
     def probabilities(self, graphs: TokenGraphs) -> np.ndarray:
         """Shape [graphs, classes]. A text with no tokens favours no class."""
         logits = predict_logits(self.network, graphs).double()

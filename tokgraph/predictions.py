@@ -32,7 +32,8 @@ class RowPredictor:
         with progress("Predicting") as bar:
             while chunk := list(islice(rows, SHARD_TEXTS)):
                 texts = [row.text for row in chunk]
-                yield chunk, self._cells(*text_graphs(self.model, texts, self.counts))
+                (graphs,) = text_graphs(texts, self.model.encoder, self.model.n_hops, self.counts)
+                yield chunk, self._cells(graphs)
                 self.n_rows += len(chunk)
                 bar.update(len(chunk))
 

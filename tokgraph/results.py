@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokgraph.corpora import Rows
+from tokgraph.files import write_json
 from tokgraph.metrics import calibration_error, classification_scores
 
 
@@ -23,7 +24,15 @@ class Run:
     confidence: np.ndarray
 
 
-def write_predictions(path: Path, run: Run, rows: Rows) -> None:
+def write_results(folder: Path, corpus: str, method: str, runs: list[Run], rows: Rows) -> None:
+    for run in runs:
+        path = folder / f"runs/{corpus}/{method}/seed-{run.seed}/predictions.parquet"
+        _write_predictions(path, run, rows)
+    write_json(folder / f"scores/{corpus}/{method}.json", [_scores(run, rows) for run in runs])
+    write_json(folder / f"plots/{corpus}/{method}-confusion.json", _confusion(runs, rows))
+
+
+def _write_predictions(path: Path, run: Run, rows: Rows) -> None:
     classes = pa.array(rows.classes)
     columns = {
         "row": rows.number[run.test],
@@ -36,7 +45,7 @@ def write_predictions(path: Path, run: Run, rows: Rows) -> None:
     pq.write_table(pa.table(columns), path)
 
 
-def run_scores(run: Run, rows: Rows) -> dict[str, Any]:
+def _scores(run: Run, rows: Rows) -> dict[str, Any]:
     actual = rows.label[run.test]
     scores = classification_scores(actual, run.predicted, rows.classes)
     return {
@@ -48,7 +57,7 @@ def run_scores(run: Run, rows: Rows) -> dict[str, Any]:
     }
 
 
-def confusion_counts(runs: list[Run], rows: Rows) -> list[dict[str, Any]]:
+def _confusion(runs: list[Run], rows: Rows) -> list[dict[str, Any]]:
     """How often each class was taken for each other, over all runs."""
     counts: Counter[tuple[int, int]] = Counter()
     for run in runs:

@@ -48,6 +48,9 @@ class LoadedEncoder:
         self._bytes = 0
         self._lock = Lock()
 
+    def features(self, texts: Sequence[str], counts: TokenCounts | None = None) -> list[np.ndarray]:
+        return [rows for chunk in self.stream(texts, counts, remember=True) for rows in chunk]
+
     def stream(
         self, texts: Sequence[str], counts: TokenCounts | None = None, remember: bool = False
     ) -> Iterator[list[np.ndarray]]:

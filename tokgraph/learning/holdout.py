@@ -8,10 +8,12 @@ from tokgraph.encoding.device import best_device
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.gat import GraphNetwork
 from tokgraph.learning.training import Fit, predict_logits, train_epochs, validation_scores
+from tokgraph.learning.workers import one_thread
 from tokgraph.progress import progress
 from tokgraph.settings import TrainSettings
 
 
+@one_thread()
 def fit_holdout(examples: Examples, settings: TrainSettings) -> Fit:
     folds = examples.folds(2)
     train, held = np.flatnonzero(folds == 0), np.flatnonzero(folds == 1)

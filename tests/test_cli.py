@@ -1,0 +1,142 @@
+import json
+import socket
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import invoke, make_corpus, parse_csv, run, write_csv
+
+from tokgraph import TokenGraphClassifier
+
+
+def test_train_reports_what_it_read_and_equals_the_estimator(encoder, corpus, tmp_path):
+    texts = [*corpus[0], "rain " * 30, "天气 很好", "no label", ""]
+    labels = [*corpus[1], "Weather ", "weather", "", "food"]
+    data = write_csv(tmp_path / "tickets.csv", texts, labels, ("Sentence", "Category"))
+    result = invoke("train", data, "-o", tmp_path / "m", "--encoder", encoder, "--max-length", 20)
+    assert (result.exit_code, result.stdout) == (0, "")
+    for part in ("62 labelled rows in 3", "no label", "no text", "Merged", "cut to 20", "unknown"):
+        assert part in result.stderr
+    assert "95% interval" in result.stderr
+    model = TokenGraphClassifier(encoder=encoder, settings={"encoder.max_length": 20})
+    with pytest.warns(UserWarning):
+        model.fit(texts[:62], labels[:62])
+    saved = TokenGraphClassifier.load(tmp_path / "m")
+    np.testing.assert_allclose(saved.predict_proba(texts[:60]), model.predict_proba(texts[:60]))
+
+
+def test_a_file_as_excel_saves_it_gives_the_same_model(encoder, corpus, model_folder, tmp_path):
+    rows = ["Tickets;", "", "Text; LABEL ", *map(";".join, zip(*corpus, strict=True)), ";"]
+    (tmp_path / "excel.csv").write_bytes("\r\n".join(rows).encode("utf-16"))
+    invoke("train", tmp_path / "excel.csv", "-o", tmp_path / "m", "--encoder", encoder)
+    assert (tmp_path / "m/model.json").read_text() == (model_folder / "model.json").read_text()
+
+
+def test_train_takes_unlabelled_texts(encoder, corpus, corpus_csv, tmp_path):
+    pool = make_corpus(150, seed=2)[0]
+    (tmp_path / "pool.txt").write_text("\n".join(pool))
+    options = ["--encoder", encoder, "--unlabelled", tmp_path / "pool.txt", "--seed", 4]
+    invoke("train", corpus_csv, "-o", tmp_path / "m", *options)
+    model = TokenGraphClassifier(encoder=encoder, random_state=4).fit(*corpus, unlabelled=pool)
+    saved = TokenGraphClassifier.load(tmp_path / "m")
+    np.testing.assert_allclose(saved.predict_proba(pool), model.predict_proba(pool), atol=1e-3)
+
+
+def test_predict_keeps_every_row_and_column(model_folder, tmp_path):
+    texts, ids = ["rain snow", "", "\u200b", "=1+1", "goal\rteam"], ["007", "2", "3", "4", "5"]
+    data = write_csv(tmp_path / "new.csv", ids, texts, ("id", "text"))
+    rows = parse_csv(invoke("predict", model_folder, data).stdout_bytes.decode())
+    assert list(rows[0]) == ["id", "text", "prediction", "confidence"]
+    assert [row["id"] for row in rows] == ids
+    assert [row["text"] for row in rows] == [*texts[:3], "'=1+1", texts[4]]
+    assert [rows[n]["prediction"] for n in (0, 1, 2, 4)] == ["weather", "", "", "sport"]
+
+
+def test_predict_streams_standard_input_in_order(model_folder):
+    texts = make_corpus(2100, seed=3)[0]
+    result = invoke("predict", model_folder, "-", "--top-k", 9, stdin="\n".join(texts))
+    rows = parse_csv(result.stdout)
+    expected = -np.sort(-TokenGraphClassifier.load(model_folder).predict_proba(texts))
+    found = [[float(row[f"confidence{k}"]) for k in ("", "_2", "_3")] for row in rows]
+    assert [row["text"] for row in rows] == texts
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "read"),
+    [
+        ("csv", pd.read_csv),
+        ("jsonl", lambda path: pd.read_json(path, lines=True)),
+        ("parquet", pd.read_parquet),
+        ("xlsx", pd.read_excel),
+    ],
+)
+def test_predict_writes_the_format_of_the_name(suffix, read, model_folder, corpus_csv, tmp_path):
+    for _ in range(2):  # its own earlier output may be replaced
+        result = invoke("predict", model_folder, corpus_csv, "-o", tmp_path / f"out.{suffix}")
+        assert (result.exit_code, result.stdout) == (0, "")
+    table = read(tmp_path / f"out.{suffix}")
+    assert table["prediction"].tolist() == table["label"].tolist()
+
+
+def test_evaluate_counts_an_unseen_label_as_wrong_and_names_it(model_folder, tmp_path):
+    texts = ["rain snow", "goal team", "bread soup", "rice cake", "wind"]
+    data = write_csv(tmp_path / "test.csv", texts, ["Weather ", "sport", "food", "music", ""])
+    result = invoke("evaluate", model_folder, data, "--json")
+    scores = json.loads(result.stdout)
+    assert (scores["accuracy"], scores["n"]) == (0.75, 4)
+    assert scores["macro_f1"] == pytest.approx((1 + 1 + 2 / 3 + 0) / 4)
+    assert scores["per_class"]["music"]["recall"] == 0
+    assert '"music"' in result.stderr
+    assert "accuracy  0.750" in invoke("evaluate", model_folder, data).stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train missing.csv -o m", "missing.csv does not exist"),
+        ("train DATA -o m --recipe best", 'no recipe "best"'),
+        ("train DATA -o m --label-column stars", "Its columns are: text, label"),
+        ("train DATA -o m --max-length 1", "encoder.max_length"),
+        ("train DATA -o m --encoder ./missing", "is not a folder"),
+        ("train DATA -o DATA", "is a file"),
+        ("train DATA -o .", "holds something other"),
+        ("predict missing DATA", "missing does not exist"),
+        ("predict MODEL DATA -o DATA", "input"),
+        ("predict MODEL DATA -o mine.csv", "mine.csv"),
+        ("evaluate . DATA", "no model.json"),
+        ("init .", "holds something else"),
+        ("fetch snippets --from .", "was not found"),
+    ],
+)
+def test_a_mistake_is_one_line(command, message, model_folder, corpus_csv, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.csv").write_text("mine")
+    names = {"DATA": corpus_csv, "MODEL": model_folder}
+    result = invoke(*(names.get(word, word) for word in command.split()))
+    assert result.exit_code == 1
+    assert message in result.output
+    assert len(result.output.splitlines()) == 1
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_help_imports_nothing_heavy():
+    output = run("tokgraph", "--help", PYTHONPROFILEIMPORTTIME=1)
+    assert "predict" in output
+    assert not [name for name in ("torch", "numpy", "pyarrow", "pydantic") if name in output]
+
+
+def test_a_new_process_predicts_the_same_and_prints_nothing_else(model_folder, corpus, corpus_csv):
+    rows = parse_csv(run("tokgraph", "predict", model_folder, corpus_csv))
+    expected = TokenGraphClassifier.load(model_folder).predict_proba(corpus[0]).max(1)
+    np.testing.assert_allclose([float(row["confidence"]) for row in rows], expected, atol=1e-5)
+
+
+def test_no_network_is_one_line(corpus_csv, tmp_path):
+    with socket.socket() as closed:  # bound but not listening, so it refuses at once
+        closed.bind(("127.0.0.1", 0))
+        hub = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        command = ["tokgraph", "train", corpus_csv, "-o", tmp_path / "m"]
+        output = run(*command, fails=True, HF_ENDPOINT=hub, HF_HOME=tmp_path / "hf")
+    assert output.startswith("Error: Cannot get the encoder")
+    assert len(output.splitlines()) == 1

@@ -1,0 +1,64 @@
+import pytest
+from support import ROOT
+
+from scripts.stage_code import with_current_code
+from tokgraph import TokgraphError
+from tokgraph.params import load_params
+from tokgraph.recipes import make_recipe
+
+SHIPPED = (ROOT / "params.yaml").read_text()
+
+
+def load(tmp_path, old, new):
+    assert old in SHIPPED
+    (tmp_path / "params.yaml").write_text(SHIPPED.replace(old, new, 1))
+    return load_params(tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize("name", ["paper", "default"])
+def test_the_shipped_values_are_the_presets(name):
+    assert load_params(ROOT / "params.yaml").recipe(name) == make_recipe(name)
+
+
+def test_each_stage_lists_the_code_that_it_imports():
+    pipeline = (ROOT / "dvc.yaml").read_text()
+    assert pipeline == with_current_code(pipeline), "run `make format`"
+
+
+def test_an_exponent_without_a_point_is_a_number(tmp_path):
+    assert load(tmp_path, "5.0e-5", "1e-3").recipe("paper").train.learning_rate == 0.001
+
+
+def test_one_corpus_can_have_its_own_encoder(tmp_path):
+    params = load(tmp_path, "# per_corpus: {twitter:", "per_corpus: {mr:")
+    assert params.recipe("paper", "mr").encoder.name == "Twitter/twhin-bert-base"
+    assert params.recipe("paper").encoder.name == "google-bert/bert-base-uncased"
+
+
+def test_an_entry_can_start_from_a_preset_of_another_name(tmp_path):
+    params = load(tmp_path, "recipes:\n", "recipes:\n  wide: {preset: fast, graph: {n_hops: 3}}\n")
+    assert params.recipe("wide") == make_recipe("fast", {"graph.n_hops": 3})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("learning_rate: 5", "lerning_rate: 5", "recipes.paper.train.lerning_rate is not a"),
+        ("5.0e-5", "-1", "recipes.paper.train.learning_rate is -1"),
+        ("5.0e-5", ".nan", "recipes.paper.train.learning_rate"),
+        ("n_hops: 1", "n_hops: true", "recipes.paper.graph.n_hops"),
+        ("layers: [-1]", "layers: [last]", "recipes.paper.encoder.layers"),
+        ("shots: 20", "shots: 0", "split.shots"),
+        ("[0, 1, 2", "[0, 0, 2", "split.seeds"),
+        ("{path:", "{pth:", "corpora.mr.path"),
+        ("  mr:", "  m r;:", "corpora.m r;"),
+        ("  paper:", "  papr:", "recipes.papr"),
+        ("# per_corpus", "per_corpus", "per_corpus.twitter"),
+        ("split:", "split: [", "not valid YAML"),
+    ],
+)
+def test_a_bad_value_names_its_key(old, new, message, tmp_path):
+    with pytest.raises(TokgraphError, match=message):
+        params = load(tmp_path, old, new)
+        for name in params.recipes:
+            params.recipe(name, "mr")

@@ -1,0 +1,240 @@
+"""The pipeline under real DVC, on a copy of the project with a tiny encoder."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import time
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from ruamel.yaml import YAML
+from support import (
+    ROOT,
+    TINY_SETTINGS,
+    build_encoder,
+    make_corpus,
+    parse_csv,
+    run,
+    start,
+    write_csv,
+)
+
+from tokgraph import TokenGraphClassifier
+from tokgraph.corpora import read_splits
+from tokgraph.encoding.tokens import SHARD_TEXTS
+from tokgraph.recipes import make_recipe
+
+TEXTS, LABELS = make_corpus(300)
+GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+pytestmark = pytest.mark.xdist_group("pipeline")
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.options = {"cwd": folder, "TOKGRAPH_CACHE": folder.with_suffix(".cache")}
+
+    def dvc(self, *arguments, fails=False):
+        self.output = run("dvc", *arguments, fails=fails, **self.options)
+        return self.output
+
+    def ran(self, *arguments):
+        """The stages that `dvc repro` runs."""
+        return set(re.findall(r"Running stage '(.+?)'", self.dvc("repro", *arguments)))
+
+    def set(self, changes):
+        params = YAML().load(self.folder / "params.yaml")
+        for key, value in changes.items():
+            *parents, last = key.split(".")
+            place = params
+            for parent in parents:
+                place = place.setdefault(parent, {})
+            place[last] = value
+        YAML().dump(params, self.folder / "params.yaml")
+
+    def write_corpus(self, texts, labels):
+        write_csv(self.folder / "corpus.csv", texts, labels)
+
+    def files(self, name):
+        paths = sorted(path for path in (self.folder / name).rglob("*") if path.is_file())
+        return {path.relative_to(self.folder): path.read_bytes() for path in paths}
+
+
+@pytest.fixture(scope="module")
+def finished(encoder, tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("pipeline") / "project")
+    for name in ("pipeline", "tokgraph"):
+        shutil.copytree(ROOT / name, project.folder / name)
+    (project.folder / ".dvc").mkdir()
+    for name in (
+        "dvc.yaml",
+        "params.yaml",
+        ".gitignore",
+        ".dvcignore",
+        ".dvc/config",
+        ".dvc/.gitignore",
+    ):
+        shutil.copy(ROOT / name, project.folder / name)
+    shutil.copytree(encoder, project.folder / "encoder")
+    paper = make_recipe("paper", TINY_SETTINGS["paper"], encoder="./encoder")
+    project.set(
+        {
+            "corpora.mr.path": "corpus.csv",
+            "split": {"shots": 5, "seeds": [0, 1]},
+            "recipes": {"paper": paper.model_dump()},
+            "baselines": {},
+        }
+    )
+    project.write_corpus(TEXTS, LABELS)
+    run("git", "init", cwd=project.folder)
+    project.dvc("repro")
+    run(*GIT, "add", ".", ":!encoder", cwd=project.folder)
+    run(*GIT, "commit", "-m", "Run", cwd=project.folder)
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    shutil.copytree(finished.options["TOKGRAPH_CACHE"], tmp_path / "project.cache")
+    return Project(shutil.copytree(finished.folder, tmp_path / "project"))
+
+
+def test_a_run_leaves_metrics_and_each_splits_files(finished):
+    metrics = json.loads((finished.folder / "results/metrics.json").read_text())["mr"]["paper"]
+    assert list(metrics) == ["accuracy", "accuracy_std", "macro_f1", "macro_f1_std"]
+    runs = sorted((finished.folder / "results/runs/mr/paper").iterdir())
+    tables = [pq.read_table(folder / "predictions.parquet").to_pandas() for folder in runs]
+    accuracies = [np.mean(table["label"] == table["prediction"]) for table in tables]
+    assert [len(table) for table in tables] == [270, 270]
+    assert 0.9 < metrics["accuracy"] == pytest.approx(np.mean(accuracies), abs=1e-4)
+    assert len(parse_csv((runs[0] / "curve.csv").read_text())) == 10
+
+
+def test_a_second_run_does_nothing_and_one_stage_runs_alone(project):
+    assert project.ran() == set()
+    before = project.files("results/runs/mr/paper")
+    project.set({"recipes.paper.train.learning_rate": 0.004})
+    assert project.ran("-s", "train@mr-paper") == {"train@mr-paper"}
+    assert project.files("results/runs/mr/paper") != before
+
+
+def test_nothing_about_training_or_labels_touches_the_encoder(project):
+    before = project.files("results/runs/mr/paper")
+    shutil.rmtree(project.folder / "encoder")
+    project.set(
+        {
+            "recipes.paper.train.learning_rate": 0.004,
+            "recipes.paper.graph.n_hops": 2,
+            "split": {"shots": 4, "seeds": [7]},
+        }
+    )
+    project.write_corpus(TEXTS, ["sport", "", *LABELS[2:]])
+    for name in ("learning/training.py", "learning/gat.py", "settings.py", "recipes.py"):
+        with (project.folder / "tokgraph" / name).open("a") as code:
+            code.write("# changed\n")
+    ran = {stage.partition("@")[0] for stage in project.ran()}
+    assert {"graph", "dataset", "train"} <= ran
+    assert not {"tokenize", "embed"} & ran
+    assert project.files("results/runs/mr/paper").keys().isdisjoint(before)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("name", "./other"), ("layers", [1]), ("max_length", 8)]
+)
+def test_other_encoder_settings_encode_again(key, value, project):
+    build_encoder(project.folder / "other", seed=1)
+    before = project.files("artifacts/mr/paper/features")
+    project.set({f"recipes.paper.encoder.{key}": value})
+    assert "embed@mr-paper" in project.ran("embed@mr-paper")
+    assert int(re.search(r"Encoded (\d+)", project.output)[1]) > 290
+    assert project.files("artifacts/mr/paper/features") != before
+
+
+def test_appended_rows_alone_are_encoded(project):
+    project.write_corpus(*make_corpus(303))
+    assert "Encoded 3 of 303" in project.dvc("repro", "embed@mr-paper")
+
+
+def test_a_killed_embedding_resumes_to_the_same_shards(project):
+    n_texts = 20 * SHARD_TEXTS
+    project.write_corpus(*make_corpus(n_texts, seed=1))
+    features = project.folder / "artifacts/mr/paper/features"
+    process = start("dvc", "repro", "embed@mr-paper", **project.options)
+    while not (features / "shard-000002.parquet").exists():
+        assert process.poll() is None
+        time.sleep(0.005)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    done = len(list(features.glob("*.parquet")))
+    encoded = int(re.search(r"Encoded (\d+)", project.dvc("repro", "embed@mr-paper"))[1])
+    assert 0 < encoded <= n_texts - done * SHARD_TEXTS
+    resumed = project.files(features)
+    shutil.rmtree(project.options["TOKGRAPH_CACHE"])
+    assert f"Encoded {n_texts} " in project.dvc("repro", "-s", "-f", "embed@mr-paper")
+    assert project.files(features) == resumed
+
+
+def test_a_second_clone_retrains_from_a_remote_without_the_encoder(project, tmp_path):
+    project.dvc("remote", "add", "--default", "shared", tmp_path / "remote")
+    project.dvc("push", "--run-cache")
+    run(*GIT, "commit", "-am", "Add a remote", cwd=project.folder)
+    run("git", "clone", project.folder, tmp_path / "clone")
+    clone = Project(tmp_path / "clone")
+    assert not (clone.folder / "encoder").exists()
+    clone.set({"recipes.paper.train.learning_rate": 0.004})
+    assert clone.ran("--pull") == {"check", "train@mr-paper", "aggregate"}
+    assert clone.files("results/runs") != project.files("results/runs")
+
+
+def test_dvcs_own_commands_work(project):
+    before = project.files("results/runs/mr/paper/seed-1")
+    project.dvc("exp", "run", "-S", "split.seeds=[1]")
+    # A seed's result does not depend on the seeds before it.
+    assert project.files("results/runs/mr/paper/seed-1").keys() == before.keys()
+    for path, content in project.files("results/runs/mr/paper/seed-1").items():
+        assert content == before[path] or path.name == "model.json"  # which has the encoder's path
+    assert "split.seeds" in project.dvc("params", "diff")
+    assert "mr.paper.macro_f1" in project.dvc("metrics", "show")
+    project.dvc("plots", "show")
+    page = (project.folder / "dvc_plots/index.html").read_text()
+    assert '"validation_accuracy"' in page
+    assert '"actual": "weather"' in page
+
+
+@pytest.mark.parametrize(
+    ("changes", "content", "message"),
+    [
+        ({"recipes.paper.train.epocs": 3}, None, "recipes.paper.train.epocs"),
+        ({"split.shots": 50}, None, "too small"),
+        ({"corpora.more.path": "missing.csv"}, None, "missing.csv does not exist"),
+        ({}, bytes(range(256)) * 9, "corpus.csv"),
+    ],
+)
+def test_a_mistake_is_one_error_before_the_encoder(changes, content, message, project):
+    before = project.files("results"), project.files("artifacts/mr/paper")
+    project.set({"recipes.paper.encoder.max_length": 9, **changes})
+    if content:
+        (project.folder / "corpus.csv").write_bytes(content)
+    output = project.dvc("repro", fails=True)
+    assert [message in line for line in output.splitlines() if line.startswith("Error:")] == [True]
+    assert "Traceback" not in output
+    assert (project.files("results"), project.files("artifacts/mr/paper")) == before
+
+
+def test_the_pipeline_equals_the_estimator(project, encoder):
+    entry = {"encoder": {"name": "./encoder"}, "train": {"epochs": 4, "unlabelled": True}}
+    project.set({"recipes.default": entry, "baselines": {}})
+    project.dvc("repro")
+    split = list(read_splits(project.folder / "artifacts/mr"))[1]
+    labelled = [[column[row] for row in sorted(split.labelled)] for column in (TEXTS, LABELS)]
+    for recipe, unlabelled in (("paper", None), ("default", TEXTS)):
+        folder = project.folder / "results/runs/mr" / recipe / "seed-1"
+        model = TokenGraphClassifier(recipe, encoder, 1, TINY_SETTINGS[recipe])
+        expected = model.fit(*labelled, unlabelled).predict_proba(TEXTS)
+        saved = TokenGraphClassifier.load(folder)
+        np.testing.assert_allclose(saved.predict_proba(TEXTS), expected, atol=1e-3)
+        confidence = pq.read_table(folder / "predictions.parquet")["confidence"]
+        np.testing.assert_allclose(confidence, expected[split.test].max(1), atol=1e-3)
