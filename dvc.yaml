@@ -246,10 +246,12 @@ stages:
       - tokgraph/learning/edges.py
       - tokgraph/learning/ensemble.py
       - tokgraph/learning/examples.py
+      - tokgraph/learning/folds.py
       - tokgraph/learning/gat.py
       - tokgraph/learning/graphs.py
       - tokgraph/learning/holdout.py
       - tokgraph/learning/linear.py
+      - tokgraph/learning/members.py
       - tokgraph/learning/self_training.py
       - tokgraph/learning/splits.py
       - tokgraph/learning/stacking.py
@@ -275,6 +277,52 @@ stages:
           x: epoch
           y: validation_accuracy
       - results/plots/${item.corpus}/${item.recipe}-confusion.json:
+          template: pipeline/confusion.json
+          x: predicted
+          y: actual
+
+  baseline:
+    matrix:
+      corpus: ${corpora}
+      method: ${baselines}
+    cmd: python -m pipeline.baseline ${item.corpus} ${item.method}
+    params:
+      - baselines.${item.method}
+    deps:
+      - artifacts/${item.corpus}/labels.parquet
+      - artifacts/${item.corpus}/classes.json
+      - artifacts/${item.corpus}/splits.parquet
+      - artifacts/${item.corpus}/default/encoder.json
+      - artifacts/${item.corpus}/default/features
+      - pipeline/__init__.py
+      - pipeline/baseline.py
+      - pipeline/stage.py
+      - tokgraph/__init__.py
+      - tokgraph/baselines/__init__.py
+      - tokgraph/baselines/encoder_lr.py
+      - tokgraph/corpora.py
+      - tokgraph/encoding/__init__.py
+      - tokgraph/encoding/shards.py
+      - tokgraph/encoding/spec.py
+      - tokgraph/encoding/tokens.py
+      - tokgraph/errors.py
+      - tokgraph/files.py
+      - tokgraph/learning/__init__.py
+      - tokgraph/learning/splits.py
+      - tokgraph/metrics.py
+      - tokgraph/params.py
+      - tokgraph/recipes.py
+      - tokgraph/results.py
+      - tokgraph/settings.py
+    outs:
+      - results/runs/${item.corpus}/${item.method}
+    plots:
+      - results/scores/${item.corpus}/${item.method}.json:
+          cache: false
+          template: scatter
+          x: seed
+          y: accuracy
+      - results/plots/${item.corpus}/${item.method}-confusion.json:
           template: pipeline/confusion.json
           x: predicted
           y: actual

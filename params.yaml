@@ -35,4 +35,5 @@ recipes:
       epochs: 12
       unlabelled: false  # true also learns from the other texts, the test texts among them
 
+# Other methods on the same splits, such as {encoder_lr: {}}.
 baselines: {}

@@ -52,7 +52,7 @@ def main(corpus: str, name: str) -> None:
     curves = side_by_side(jobs) if recipe.train.method == "holdout" else [job() for job in jobs]
     write_json(RESULTS / f"plots/{corpus}/{name}-curve.json", mean_curve(curves))
 
-    folder, n_texts = ARTIFACTS / corpus / name, int(rows.text_id.max()) + 1
+    folder, n_texts = ARTIFACTS / corpus / name, rows.n_texts
     models = [load_model(RESULTS / f"runs/{corpus}/{name}/seed-{seed}") for seed in seeds]
     guesses = best_guesses(models, stream_shards(folder, range(n_texts)), n_texts)
     runs = []

@@ -10,9 +10,9 @@ from tokgraph.encoding.source import resolve_encoder
 from tokgraph.encoding.spec import EncoderSpec
 from tokgraph.encoding.tokenizer import TokenCounts
 from tokgraph.errors import TokgraphError
-from tokgraph.learning.crossfit import MIN_UNLABELLED
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.graphs import TokenGraphs
+from tokgraph.learning.self_training import MIN_UNLABELLED
 from tokgraph.learning.splits import copy_groups, draw_unlabelled, seeded_order
 from tokgraph.model import Model, fit_model
 from tokgraph.settings import Recipe

@@ -22,6 +22,10 @@ class Rows:
     label: np.ndarray  # a place in `classes`, or -1
     classes: list[Any]
 
+    @property
+    def n_texts(self) -> int:
+        return int(self.text_id.max()) + 1
+
 
 def write_corpus(folder: Path, texts: list[str], labels: list[Any], numbers: list[int]) -> None:
     """A text's id is its place among the distinct texts, so appending rows changes no id."""

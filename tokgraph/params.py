@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 from ruamel.yaml import YAML, YAMLError
 
 from tokgraph.errors import TokgraphError
 from tokgraph.recipes import PRESETS, make_recipe
-from tokgraph.settings import Recipe, Seed, Settings, merged, validated
+from tokgraph.settings import EncoderLRSettings, Recipe, Seed, Settings, merged, validated
 
 # Names become folders, stage names and shell words.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
@@ -42,7 +42,16 @@ class Params(Settings):
     corpora: dict[Name, CorpusSettings] = Field(min_length=1)
     split: SplitSettings
     recipes: dict[Name, dict[str, Any] | None] = Field(min_length=1)
-    baselines: dict[Name, dict[str, Any] | None] = {}
+    baselines: dict[str, EncoderLRSettings] = {}
+
+    @field_validator("baselines")
+    @classmethod
+    def _runnable(cls, baselines: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        if baselines.keys() - {"encoder_lr"}:
+            raise ValueError("should name only encoder_lr")
+        if baselines and "default" not in info.data.get("recipes", {}):
+            raise ValueError("should be empty without recipes.default, whose shards it reads")
+        return baselines
 
     def recipe(self, name: str, corpus: str | None = None) -> Recipe:
         """The entry's preset, with the entry's values and then those for this corpus."""

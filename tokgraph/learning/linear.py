@@ -1,13 +1,15 @@
-"""The linear path: discriminant analysis of text vectors, with the encoder's layers weighted."""
+"""Linear classifiers of text vectors, and the weights of the encoder's layers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import cross_entropy, one_hot
 
-PRIOR_TEXTS = 3000  # how many texts' worth of belief that the classes are round
+from tokgraph.learning.examples import class_weights
+
+PRIOR_TEXTS = 6000  # how many texts' worth of belief that the classes are round
 NAME_TEXTS = 2  # how many texts a class's name counts as
 WEIGHING_TEXTS = 400  # the layer weights cost the cube of this
 
@@ -18,6 +20,10 @@ class Linear(NamedTuple):
 
     def __call__(self, vectors: Tensor) -> Tensor:
         return vectors @ self.weight + self.bias
+
+
+def summed(linears: Sequence[Linear], weights: Tensor) -> Linear:
+    return Linear(*(torch.stack(parts, -1) @ weights for parts in zip(*linears, strict=True)))
 
 
 def minimize(loss: Callable[[Tensor], Tensor], start: Tensor, steps: int) -> Tensor:
@@ -48,7 +54,7 @@ def layer_scales(vectors: Tensor, labels: Tensor, n_layers: int) -> Tensor:
     targets = one_hot(labels[rows].unique(return_inverse=True)[1]).double()
     targets = (targets - targets.mean(0)) / (targets - targets.mean(0)).std()
     n_classes = targets.shape[1]
-    shares = 2.0 ** torch.arange(n_layers).double()
+    shares = 4.0 ** torch.arange(n_layers).double()
     prior = torch.cat([shares / shares.sum(), torch.tensor([0.5])]).log()  # the last is the noise
 
     def loss(logs: Tensor) -> Tensor:
@@ -80,6 +86,25 @@ def fit_discriminant(vectors: Tensor, labels: Tensor, names: Tensor | None) -> L
     weight = torch.cholesky_solve(means.T, torch.linalg.cholesky(scatter))
     weight *= len(vectors) + PRIOR_TEXTS
     return Linear(weight, -(means * weight.T).sum(1) / 2)
+
+
+def fit_logistic(
+    inputs: Tensor, labels: Tensor, worth: Tensor | None = None, penalty: Tensor | float = 0.05
+) -> Linear:
+    """Logistic regression, with a weight per text and an L2 penalty for all or for each input."""
+    if worth is None:
+        worth = torch.from_numpy(class_weights(labels.numpy()))
+
+    def loss(values: Tensor) -> Tensor:
+        losses = cross_entropy(
+            torch.addmm(values[-1], inputs, values[:-1]), labels, reduction="none"
+        )
+        return (
+            (worth * losses).sum() + (penalty * values[:-1].square().sum(1)).sum()
+        ) / worth.sum()
+
+    values = minimize(loss, torch.zeros(inputs.shape[1] + 1, int(labels.max()) + 1), steps=25)
+    return Linear(values[:-1], values[-1])
 
 
 def _some_of_each_class(labels: Tensor) -> Tensor:

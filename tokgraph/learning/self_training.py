@@ -5,14 +5,15 @@ Only the student's weights are kept, so the model needs no other text to classif
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import embedding_bag, normalize
 
 from tokgraph.learning.examples import class_weights
-from tokgraph.learning.linear import Linear, minimize
+from tokgraph.learning.linear import Linear, fit_logistic
 
+MIN_UNLABELLED = 100  # fewer say too little about where texts lie
+STUDENT_TRUST = 3.0  # its weight beside each other classifier, before the labels have their say
 COMPONENTS = 256
 NEIGHBOURS = 15
-NEIGHBOUR_SHARE = 0.6
 UNLABELLED_WORTH = 1500  # all the unlabelled texts together count as at most this many
 LABELLED_WORTH = 3
 
@@ -22,42 +23,45 @@ class Pool:
 
     def __init__(self, vectors: Tensor) -> None:
         self.center = vectors.mean(0)
-        centred = vectors - self.center
-        self.basis = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -COMPONENTS:]
-        self.points = centred @ self.basis
-        units, k = normalize(self.points), min(NEIGHBOURS + 1, len(vectors))
-        self.neighbours = torch.cat([(u @ units.T).topk(k).indices for u in units.split(512)])
+        scatter = vectors.T @ vectors - len(vectors) * self.center.outer(self.center)
+        self.basis = torch.linalg.eigh(scatter).eigenvectors[:, -COMPONENTS:]
+        self.points = vectors @ self.basis - self.center @ self.basis
+        units = normalize(self.points)
+        nearest = [(some @ units.T).topk(NEIGHBOURS + 1).indices for some in units.split(512)]
+        self.neighbours = torch.cat(nearest)[:, 1:]  # the first is the text itself
 
-    def smoothed(self, logits: Tensor, share: float = NEIGHBOUR_SHARE) -> Tensor:
-        """Let each text's neighbours, and theirs, vote on its class."""
-        result = logits
-        for _ in range(3):
-            around = torch.nn.functional.embedding_bag(self.neighbours, result, mode="mean")
-            result = (1 - share) * logits + share * around
-        return result
+    def student(self, teacher: Tensor, vectors: Tensor, labels: Tensor) -> Linear:
+        """Logistic regression on the pool, whose logits are `teacher`, and the labelled `vectors`.
 
-    def student(self, answers: Tensor, vectors: Tensor, labels: Tensor) -> Linear:
-        """Logistic regression on the pool with its `answers`, and on the labelled `vectors`.
-
-        The answers keep whatever class shares they have: nothing forces them to be equal.
+        The teacher's answers keep whatever class shares they have: nothing makes them equal.
         """
         points = torch.cat([(vectors - self.center) @ self.basis, self.points])
-        targets = torch.cat([labels, answers])
+        targets = torch.cat([labels, self._smoothed(teacher).argmax(1)])
         worth = torch.cat(
             [
                 LABELLED_WORTH * torch.from_numpy(class_weights(labels.numpy())),
-                torch.full((len(answers),), min(0.5, UNLABELLED_WORTH / len(answers))),
+                torch.full((len(teacher),), min(0.5, UNLABELLED_WORTH / len(teacher))),
             ]
         )
         # Solved for components of like size, which takes far fewer steps.
         scale = (self.points.square().mean(0) + 1e-3).rsqrt()
-        inputs = torch.cat([points * scale, torch.ones(len(points), 1)], dim=1)
+        linear = fit_logistic(points * scale, targets, worth, penalty=scale.square() / 6)
+        weight = self.basis @ (linear.weight * scale[:, None])
+        return Linear(weight, linear.bias - self.center @ weight)
 
-        def loss(weights: Tensor) -> Tensor:
-            losses = cross_entropy(inputs @ weights, targets, reduction="none")
-            penalty = (weights[:-1] * scale[:, None]).square().sum() / 6
-            return ((worth * losses).sum() + penalty) / worth.sum()
+    def _smoothed(self, logits: Tensor) -> Tensor:
+        """Let each text's neighbours, and theirs, vote on its class.
 
-        weights = minimize(loss, torch.zeros(inputs.shape[1], int(labels.max()) + 1), steps=25)
-        weight = self.basis @ (weights[:-1] * scale[:, None])
-        return Linear(weight, weights[-1] - self.center @ weight)
+        Their say shrinks as they disagree, as they do when texts are near by topic and the
+        classes are about something else.
+        """
+        logits = logits - logits.mean(1, keepdim=True)
+        misfit = (logits - self._around(logits)).square().mean() / (logits.var(0).mean() + 1e-12)
+        share = (1 - 4 * misfit).clamp(0, 0.8)
+        result = logits
+        for _ in range(3):
+            result = (1 - share) * logits + share * self._around(result)
+        return result
+
+    def _around(self, values: Tensor) -> Tensor:
+        return embedding_bag(self.neighbours, values, mode="mean")

@@ -1,0 +1,1 @@
+"""Other methods, run on the recipes' own splits."""
