@@ -27,7 +27,7 @@ data/raw/%.csv: | install
 	"$(BIN)/tokgraph" fetch $* $(if $(FROM),--from "$(FROM)")
 
 test: install
-	"$(BIN)/pytest" --numprocesses 2
+	"$(BIN)/pytest" --numprocesses 2 --dist loadgroup
 
 lint: install
 	"$(BIN)/ruff" check

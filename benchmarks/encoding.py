@@ -1,5 +1,6 @@
 """Text to token vectors with BERT-base, against sentence-transformers."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def run(corpus: Path, n_texts: int, rounds: int) -> None:
     def one_at_a_time(texts: list[str]) -> list[torch.Tensor]:
         return [model(**tokenizer(t, return_tensors="pt").to(peer.device))[0][0] for t in texts]
 
-    encoders = {
+    encoders: dict[str, Callable[[list[str]], list[torch.Tensor]]] = {
         "tokgraph": ours.encode,
         "sentence-transformers": partial(peer.encode, output_value="token_embeddings"),
         "sentence-transformers, bf16": partial(peer_bf16.encode, output_value="token_embeddings"),

@@ -8,8 +8,10 @@ from statistics import median
 
 from tokgraph.tables.corpus import read_corpus
 
+Runners = Mapping[str, Callable[[], object]]
 
-def race(runners: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+
+def race(runners: Runners, rounds: int) -> dict[str, float]:
     """Each runner's median seconds. They take turns, so a slow spell of the machine hits all."""
     times: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(rounds):

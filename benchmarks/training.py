@@ -11,7 +11,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GATConv, global_mean_pool
 
-from benchmarks.timing import race, show
+from benchmarks.timing import Runners, race, show
 from tokgraph.classify import text_examples
 from tokgraph.encoding.source import resolve_encoder
 from tokgraph.learning.examples import Examples
@@ -67,7 +67,7 @@ def run(path: Path, n_splits: int) -> None:
         examples, classes = text_examples(texts, labels, spec, RECIPE.graph.n_hops)
         splits.append(examples)
         jobs.append(partial(our_loop, examples, classes, spec, RECIPE, seed))
-    runners = {
+    runners: Runners = {
         "tokgraph": partial(side_by_side, jobs),
         "plain PyG loop": lambda: [plain_loop(examples) for examples in splits],
     }

@@ -36,6 +36,7 @@ def test_train_takes_unlabelled_texts(encoder, corpus, corpus_csv, tmp_path):
     pool = make_corpus(150, seed=2)[0]
     (tmp_path / "pool.txt").write_text("\n".join(pool))
     options = ["--encoder", encoder, "--unlabelled", tmp_path / "pool.txt", "--seed", 4]
+    options += ["--text-column", "text"]
     invoke("train", corpus_csv, "-o", tmp_path / "m", *options)
     model = TokenGraphClassifier(encoder=encoder, random_state=4).fit(*corpus, unlabelled=pool)
     saved = TokenGraphClassifier.load(tmp_path / "m")

@@ -159,7 +159,7 @@ def test_appended_rows_alone_are_encoded(project):
 
 
 def test_a_killed_embedding_resumes_to_the_same_shards(project):
-    n_texts = 20 * SHARD_TEXTS
+    n_texts = 8 * SHARD_TEXTS
     project.write_corpus(*make_corpus(n_texts, seed=1))
     features = project.folder / "artifacts/mr/paper/features"
     process = start("dvc", "repro", "embed@mr-paper", **project.options)
@@ -224,10 +224,13 @@ def test_a_mistake_is_one_error_before_the_encoder(changes, content, message, pr
     assert (project.files("results"), project.files("artifacts/mr/paper")) == before
 
 
-def test_the_pipeline_equals_the_estimator(project, encoder):
+def test_all_methods_run_and_the_recipes_equal_the_estimator(project, encoder):
     entry = {"encoder": {"name": "./encoder"}, "train": {"epochs": 4, "unlabelled": True}}
-    project.set({"recipes.default": entry, "baselines": {}})
+    project.set({"recipes.default": entry, "baselines": {"encoder_lr": {}}})
     project.dvc("repro")
+    metrics = json.loads((project.folder / "results/metrics.json").read_text())["mr"]
+    assert list(metrics) == ["paper", "default", "encoder_lr"]
+    assert min(scores["accuracy"] for scores in metrics.values()) > 0.9
     split = list(read_splits(project.folder / "artifacts/mr"))[1]
     labelled = [[column[row] for row in sorted(split.labelled)] for column in (TEXTS, LABELS)]
     for recipe, unlabelled in (("paper", None), ("default", TEXTS)):

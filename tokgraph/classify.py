@@ -36,10 +36,13 @@ def fit_texts(
     examples, classes = text_examples(texts, labels, spec, n_hops, counts)
     names = loaded(spec).features(name_texts(classes) if recipe.train.class_names else [])
     pool = [unlabelled[n] for n in draw_unlabelled(unlabelled, texts, seed)]
+    # The model records whether it used any.
+    train = recipe.train.model_copy(update={"unlabelled": len(pool) >= MIN_UNLABELLED})
+    recipe = recipe.model_copy(update={"train": train})
     graphs = text_graphs(pool, spec, n_hops, remember=remember_unlabelled)
     model, _ = fit_model(examples, classes, spec, recipe, seed, names, graphs)
     notes = counts.notes(spec)
-    if unlabelled and len(pool) < MIN_UNLABELLED:
+    if unlabelled and not train.unlabelled:
         notes.append(f"The unlabelled texts were not used: it takes {MIN_UNLABELLED} new ones.")
     return model, notes
 

@@ -50,8 +50,12 @@ def _news(name: str, content: str) -> Rows:
 SOURCES = {
     "twitter": Source(
         {
-            "positive_tweets.json": "90dd25c0b020f5f785d845314d039816fb3a6fd55c821e3016fd03c354d3dddf",  # noqa: E501
-            "negative_tweets.json": "80972191f07a9ea502acca288281a59ed7f24d7c37b9efe9572bb9bbd25a6715",  # noqa: E501
+            "positive_tweets.json": (
+                "90dd25c0b020f5f785d845314d039816fb3a6fd55c821e3016fd03c354d3dddf"
+            ),
+            "negative_tweets.json": (
+                "80972191f07a9ea502acca288281a59ed7f24d7c37b9efe9572bb9bbd25a6715"
+            ),
         },
         [[f"{GITHUB}/nltk/nltk_data/gh-pages/packages/corpora/twitter_samples.zip"]],
         _tweets,

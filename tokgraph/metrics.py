@@ -25,7 +25,7 @@ def classification_scores(
             "f1": float(2 * right[n] / (support[n] + claimed[n])),
             "n": int(support[n]),
         }
-        for n in np.flatnonzero(support + claimed)
+        for n in np.flatnonzero(support + claimed).tolist()
     }
     return {
         "accuracy": float(right.sum() / len(actual)),
@@ -46,4 +46,8 @@ def wilson_interval(share: float, n: int, z: float = 1.96) -> tuple[float, float
     middle = share + z**2 / (2 * n)
     spread = z * math.sqrt(share * (1 - share) / n + z**2 / (4 * n**2))
     scale = 1 + z**2 / n
-    return max(0.0, (middle - spread) / scale), min(1.0, (middle + spread) / scale)
+    # At a share of 0 or 1, rounding can leave an end just on the wrong side.
+    low, high = np.clip(
+        [(middle - spread) / scale, (middle + spread) / scale], [0, share], [share, 1]
+    )
+    return float(low), float(high)

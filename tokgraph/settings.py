@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from tokgraph.errors import TokgraphError
 
@@ -45,6 +45,13 @@ class TrainSettings(Settings):
     folds: int = Field(default=4, ge=2, le=20)
     class_names: bool = False
     unlabelled: bool = False
+
+    @field_validator("class_names", "unlabelled")
+    @classmethod
+    def _usable(cls, wanted: bool, info: ValidationInfo) -> bool:
+        if wanted and info.data.get("method") != "crossfit":
+            raise ValueError("should be false unless train.method is crossfit, as in default")
+        return wanted
 
 
 class Recipe(Settings):

@@ -21,8 +21,8 @@ from tokgraph.model import Model, Provenance, build_network
 FORMAT = "tokgraph-model"
 FORMAT_VERSION = 1
 WEIGHTS = r"weights-[0-9a-f]{16}\.safetensors"
-# What a save leaves, whole or killed, and what file managers add.
-REPLACEABLE = rf"model\.json|README\.md|{WEIGHTS}|\.partial-.*|\.DS_Store|Thumbs\.db"
+# What a killed save leaves, and what file managers add.
+LEFTOVERS = rf"{WEIGHTS}|\.partial-.*|\.DS_Store|Thumbs\.db"
 
 
 def check_destination(folder: Path) -> None:
@@ -33,7 +33,8 @@ def check_destination(folder: Path) -> None:
     if not os.access(nearest, os.W_OK):
         raise TokgraphError(f"Cannot write in {nearest}. Choose another place.")
     names = [path.name for path in folder.iterdir()] if folder.exists() else []
-    if names and not (all(re.fullmatch(REPLACEABLE, n) for n in names) and _is_model(folder)):
+    ours = rf"model\.json|README\.md|{LEFTOVERS}" if _is_model(folder) else LEFTOVERS
+    if not all(re.fullmatch(ours, name) for name in names):
         raise TokgraphError(f"{folder} holds something other than a model. Choose another folder.")
 
 

@@ -61,6 +61,11 @@ class LoadedEncoder:
                 yield self._remembered(tokens) if remember else self.encoder(tokens)
                 bar.update(len(tokens))
 
+    def forget(self) -> None:
+        with self._lock:
+            self._memory.clear()
+            self._bytes = 0
+
     def _remembered(self, texts: list[Tokens]) -> list[np.ndarray]:
         keys = [text.key() for text in texts]
         with self._lock:

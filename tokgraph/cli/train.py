@@ -16,6 +16,7 @@ from tokgraph.errors import TokgraphError
 @click.option("--encoder", help="A Hugging Face name or a folder, in place of the recipe's.")
 @click.option("--max-length", type=int, help="Cut texts to this many tokens.")
 @click.option("--unlabelled", metavar="DATA", help="More texts of the same kind, to learn from.")
+@click.option("--unlabelled-column", metavar="NAME", help="Their column, if not --text-column.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
 @shared.text_column
 @shared.label_column
@@ -27,6 +28,7 @@ def train(
     encoder: str | None,
     max_length: int | None,
     unlabelled: str | None,
+    unlabelled_column: str | None,
     seed: int,
     text_column: str | None,
     label_column: str | None,
@@ -47,9 +49,12 @@ def train(
         data, text_column=text_column, label_column=label_column, encoding=encoding
     )
     notes = corpus.notes + check_classes(corpus.texts, corpus.labels, data)
-    extra = read_texts(unlabelled, text_column=text_column, encoding=encoding) if unlabelled else []
-    if unlabelled and not extra:
-        raise TokgraphError(f"{unlabelled} has no texts.")
+    extra = []
+    if unlabelled:
+        column = unlabelled_column or (None if unlabelled.lower().endswith(".txt") else text_column)
+        extra = read_texts(unlabelled, text_column=column, encoding=encoding)
+        if not extra:
+            raise TokgraphError(f"{unlabelled} has no texts.")
 
     from tokgraph.classify import fit_texts
     from tokgraph.storage import check_destination, save_model

@@ -1,6 +1,7 @@
 """The frozen encoder's forward pass."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -91,7 +92,7 @@ class Encoder:
         return [row[text.start : text.stop] for row, text in zip(rows, batch, strict=True)]
 
 
-def load_transformer(spec: EncoderSpec, dtype: torch.dtype) -> nn.Module:
+def load_transformer(spec: EncoderSpec, dtype: torch.dtype) -> Any:
     """The encoder as transformers builds it, from safetensors and with no code of its own."""
     from transformers import AutoModel
 

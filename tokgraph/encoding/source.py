@@ -116,7 +116,7 @@ def _hub_folder(name: str, revision: str | None, weights: bool) -> Path:
         return next((Path(path).parent for path in found if isinstance(path, str)), None)
 
     try:
-        has_tokenizer = cached("tokenizer.json", "vocab.txt", "vocab.json")
+        has_tokenizer = cached("tokenizer_config.json") and cached("tokenizer.json", "vocab.txt")
         folder = cached("model.safetensors" if weights else "config.json")
         if folder and has_tokenizer:
             return folder

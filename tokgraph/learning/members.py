@@ -1,6 +1,9 @@
 """Training the ensemble's graph networks, each without the texts of its fold."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from math import ceil
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +23,7 @@ def train_members(
     network: Ensemble, examples: Examples, folds: list[Fold], settings: TrainSettings
 ) -> list[dict[str, float]]:
     """Returns the mean learning curve."""
-    graphs, curves = _scaled(network, examples.graphs), []
+    curves = []
     n = len(folds[0].train)
     # More passes over a handful of texts, and fewer, with larger steps, over thousands.
     epochs = ceil(settings.epochs * np.clip(n, *USUAL_TEXTS) / n)
@@ -28,8 +31,9 @@ def train_members(
     settings = settings.model_copy(update=changes)
     with progress("Training", epochs * len(folds), "epochs") as bar:
         for member, fold in zip(network.members, folds, strict=True):
-            held, curve = graphs.subset(fold.held), []
-            train, labels = graphs.subset(fold.train), examples.labels[fold.train]
+            held, curve = _scaled(network, examples.graphs.subset(fold.held)), []
+            train = _scaled(network, examples.graphs.subset(fold.train))
+            labels = examples.labels[fold.train]
             for epoch, loss in enumerate(train_epochs(member, train, labels, settings), 1):
                 if len(held):
                     logits = predict_logits(member, held)
@@ -40,8 +44,24 @@ def train_members(
     return mean_curve(curves)
 
 
+class _Scaled(Sequence[np.ndarray]):
+    """Features that are scaled when asked for. A few texts are scaled once; many are not copied."""
+
+    def __init__(self, network: Ensemble, features: Sequence[np.ndarray]) -> None:
+        mean, scale = network.token_mean.cpu(), network.token_scale.cpu()
+
+        @lru_cache(maxsize=USUAL_TEXTS[1])
+        def scaled(n: int) -> np.ndarray:
+            return ((torch.from_numpy(features[n]) - mean) / scale).half().numpy()
+
+        self._scaled, self._length = scaled, len(features)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, n: Any) -> Any:
+        return self._scaled(n)
+
+
 def _scaled(network: Ensemble, graphs: TokenGraphs) -> TokenGraphs:
-    """Scaled once for all epochs."""
-    mean, scale = network.token_mean.cpu(), network.token_scale.cpu()
-    features = [((torch.from_numpy(x) - mean) / scale).half().numpy() for x in graphs.features]
-    return TokenGraphs(features, graphs.edges)
+    return TokenGraphs(_Scaled(network, graphs.features), graphs.edges)

@@ -1,0 +1,19 @@
+"""Models and shards of every released format, as that release wrote them."""
+
+import json
+
+import numpy as np
+import pytest
+from support import ROOT
+
+from tokgraph.learning.graphs import TokenGraphs
+from tokgraph.storage import load_model
+
+
+@pytest.mark.parametrize("folder", sorted((ROOT / "tests/formats").iterdir()), ids=lambda p: p.name)
+def test_stored_models_give_their_probabilities_on_stored_shards(folder):
+    graphs = TokenGraphs.from_shards(folder, range(3))
+    for recipe, expected in json.loads((folder / "probabilities.json").read_text()).items():
+        model = load_model(folder / recipe)
+        assert model.classes == ["food", "sport", "weather"]
+        np.testing.assert_allclose(model.probabilities(graphs), expected, atol=1e-4)
