@@ -237,6 +237,7 @@ stages:
       - tokgraph/encoding/__init__.py
       - tokgraph/encoding/device.py
       - tokgraph/encoding/shards.py
+      - tokgraph/encoding/source.py
       - tokgraph/encoding/spec.py
       - tokgraph/encoding/tokens.py
       - tokgraph/errors.py

@@ -4,6 +4,7 @@ import click
 import torch
 
 from tokgraph.encoding.device import best_device, best_precision
+from tokgraph.encoding.source import resolve_encoder
 
 PARTS = ["encoding", "training", "classifier", "commands"]
 MR, NEWS = Path("data/raw/mr.csv"), Path("data/raw/tagmynews.csv")
@@ -18,7 +19,8 @@ def main(parts: tuple[str, ...], texts: int, rounds: int, rows: int) -> None:
     """Run the named benchmarks, or all. Needs `tokgraph fetch tagmynews` and an idle machine."""
     from benchmarks import classifier, commands, encoding, training
 
-    print(f"{best_device()}, {torch.get_num_threads()} threads, {best_precision()}")
+    bert = resolve_encoder(encoding.ENCODER)
+    print(f"{best_device()}, {torch.get_num_threads()} threads, {best_precision(bert)}")
     for part in parts or PARTS:
         if part == "encoding":
             for corpus in (MR, NEWS):

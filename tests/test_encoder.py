@@ -9,6 +9,7 @@ from support import FILLER, build_encoder
 from transformers import AutoModel, AutoTokenizer
 
 from tokgraph import TokenEncoder, TokgraphError
+from tokgraph.encoding.device import best_precision
 from tokgraph.encoding.encoder import Encoder
 from tokgraph.encoding.source import resolve_encoder
 from tokgraph.encoding.tokenizer import TokenCounts, Tokenizer
@@ -116,3 +117,17 @@ def test_pickled_or_truncated_weights_are_refused(encoder, tmp_path):
     torch.save(AutoModel.from_pretrained(encoder).state_dict(), folder / "pytorch_model.bin")
     with pytest.raises(TokgraphError, match="safetensors"):
         TokenEncoder(folder).encode(["rain"])
+
+
+@pytest.mark.parametrize(
+    ("family", "native", "expected"),
+    [("bert", True, "bf16"), ("bert", False, "fp32"), ("modernbert", True, "fp32")],
+)
+def test_bf16_is_used_only_where_it_is_fast_and_exact(
+    family, native, expected, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("TOKGRAPH_PRECISION")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    assert best_precision(resolve_encoder(str(build_encoder(tmp_path, family)))) == expected

@@ -83,7 +83,7 @@ class LoadedEncoder:
 
 def loaded(spec: EncoderSpec) -> LoadedEncoder:
     """Shared within the process, so that the clones in a search load and encode once."""
-    return _load(spec, best_precision())
+    return _load(spec, best_precision(spec))
 
 
 @lru_cache(maxsize=2)

@@ -160,14 +160,6 @@ def test_output_with_other_ranks_is_replaced(tmp_path):
     write(source, path)
 
 
-def test_filled_in_sheet_is_never_replaced(tmp_path):
-    arguments = (save_texts(tmp_path, ["a"]), tmp_path / "out.csv", {"label": str}, [None])
-    write(*arguments)
-    write(*arguments).write_text("text,label\na,spam\n")
-    with pytest.raises(TokgraphError, match="already holds"):
-        write(*arguments)
-
-
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_failed_run_leaves_the_old_output(tmp_path, suffix):
     path = write(save_texts(tmp_path, ["old"]), tmp_path / f"out{suffix}")

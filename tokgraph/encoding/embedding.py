@@ -29,7 +29,7 @@ class Embedder:
         self.about: dict[str, Any] = {
             "encoder": spec.to_dict(),
             "device": best_device().type,
-            "precision": best_precision(),
+            "precision": best_precision(spec),
         }
         # The encoder's code is in the key so that a fix to it is never answered from the cache.
         code = hashlib.sha256(Path(encoder.__file__).read_bytes()).hexdigest()

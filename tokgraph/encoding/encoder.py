@@ -19,7 +19,7 @@ TOKEN_BUDGET = {"cpu": 768, "cuda": 65_536}
 
 class Encoder:
     def __init__(self, spec: EncoderSpec) -> None:
-        self.spec, self.device, self.precision = spec, best_device(), best_precision()
+        self.spec, self.device, self.precision = spec, best_device(), best_precision(spec)
         self.budget = TOKEN_BUDGET[self.device.type]
         self.model = load_transformer(spec, PRECISIONS[self.precision]).to(self.device)
         self.model.requires_grad_(False)

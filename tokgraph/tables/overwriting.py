@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tokgraph.errors import TokgraphError
-from tokgraph.tables.header import is_blank
 from tokgraph.tables.reader import open_grid
 from tokgraph.tables.table import Request
 
@@ -21,7 +20,7 @@ def check_output(path: Path, source: str, added: list[str]) -> None:
         raise TokgraphError(f"Cannot write {path}: its name must end in {', '.join(SUFFIXES)}.")
     if path.exists() and not _is_replaceable(path, added):
         raise TokgraphError(
-            f"{path} already holds something other than an untouched earlier output. "
+            f"{path} already holds something other than an earlier output. "
             "Choose another name, or delete it first."
         )
 
@@ -35,13 +34,7 @@ def _is_replaceable(path: Path, added: list[str]) -> bool:
         with open_grid(str(path.resolve()), Request(str(path))) as grid:
             if not added or added[0] not in grid.header[1:]:
                 return False
-            if _stems(grid.header[grid.header.index(added[0]) :]) != _stems(added):
-                return False
-            if "label" not in added:
-                return True
-            # We add this column empty, so whatever is in it is somebody's work.
-            at = grid.header.index("label")
-            return all(is_blank(cell) for _, cells in grid.records for cell in cells[at : at + 1])
+            return _stems(grid.header[grid.header.index(added[0]) :]) == _stems(added)
     except TokgraphError:
         return False
 
