@@ -18,7 +18,7 @@ from tokgraph.learning.folds import make_folds, out_of_fold
 from tokgraph.learning.graphs import TokenGraphs
 from tokgraph.learning.linear import Linear, fit_discriminant, fit_logistic, layer_scales, summed
 from tokgraph.learning.members import train_members
-from tokgraph.learning.self_training import MIN_UNLABELLED, STUDENT_TRUST, Pool
+from tokgraph.learning.self_training import MIN_UNLABELLED, Pool
 from tokgraph.learning.stacking import stack_weights
 from tokgraph.learning.training import Fit
 from tokgraph.settings import TrainSettings
@@ -61,18 +61,19 @@ def fit_crossfit(
         weights = stack_weights(logits, labels[held], torch.tensor(trust))
         return weights, torch.einsum("p,pnc->nc", weights, logits)
 
-    trust = [1.0] * (1 + len(fitters))
-    weights, logits = weigh(trust)
+    weights, logits = weigh([1.0] * (1 + len(fitters)))
 
     others, others_by_member = network.all_parts(unlabelled)
     if len(others) >= MIN_UNLABELLED:
         # Each fold teaches its own student, so that the students too are judged on unseen labels.
-        pool = Pool(others.mul_(scales))
+        pool, share = Pool(others.mul_(scales)), 0.0
         for fold, own, graph_logits in zip(folds, by_fold, others_by_member, strict=True):
             teacher = weights[0] * graph_logits + summed(own, weights[1:])(others)
             own.append(pool.student(teacher, vectors[fold.train], labels[fold.train]))
+            share += pool.agreement(teacher) / len(folds)
         linears.append(summed([own[-1] for own in by_fold], torch.ones(len(folds)) / len(folds)))
-        weights, logits = weigh([*trust, STUDENT_TRUST])
+        # The student's part comes out of the linear path's: it cannot stand in for the graphs.
+        weights, logits = weigh([1.0, *[1 - share] * len(fitters), share * len(fitters)])
 
     linear = summed(linears, weights[1:])
     network.linear.load_state_dict({"weight": linear.weight.T * scales, "bias": linear.bias})

@@ -11,7 +11,6 @@ from tokgraph.learning.examples import class_weights
 from tokgraph.learning.linear import Linear, fit_logistic
 
 MIN_UNLABELLED = 100  # fewer say too little about where texts lie
-STUDENT_TRUST = 3.0  # its weight beside each other classifier, before the labels have their say
 COMPONENTS = 256
 NEIGHBOURS = 15
 UNLABELLED_WORTH = 1500  # all the unlabelled texts together count as at most this many
@@ -29,6 +28,15 @@ class Pool:
         units = normalize(self.points)
         nearest = [(some @ units.T).topk(NEIGHBOURS + 1).indices for some in units.split(512)]
         self.neighbours = torch.cat(nearest)[:, 1:]  # the first is the text itself
+
+    def agreement(self, logits: Tensor) -> float:
+        """How far neighbours can be trusted, from 0.05 to 0.8, by how alike their logits are.
+
+        It is low where texts are near by topic and the classes are about something else.
+        """
+        logits = logits - logits.mean(1, keepdim=True)
+        misfit = (logits - self._around(logits)).square().mean() / (logits.var(0).mean() + 1e-12)
+        return float((1 - 4 * misfit).clamp(0.05, 0.8))
 
     def student(self, teacher: Tensor, vectors: Tensor, labels: Tensor) -> Linear:
         """Logistic regression on the pool, whose logits are `teacher`, and the labelled `vectors`.
@@ -50,15 +58,8 @@ class Pool:
         return Linear(weight, linear.bias - self.center @ weight)
 
     def _smoothed(self, logits: Tensor) -> Tensor:
-        """Let each text's neighbours, and theirs, vote on its class.
-
-        Their say shrinks as they disagree, as they do when texts are near by topic and the
-        classes are about something else.
-        """
-        logits = logits - logits.mean(1, keepdim=True)
-        misfit = (logits - self._around(logits)).square().mean() / (logits.var(0).mean() + 1e-12)
-        share = (1 - 4 * misfit).clamp(0, 0.8)
-        result = logits
+        """Let each text's neighbours, and theirs, vote on its class."""
+        share, result = self.agreement(logits), logits
         for _ in range(3):
             result = (1 - share) * logits + share * self._around(result)
         return result
