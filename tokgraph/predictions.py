@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tokgraph.classify import text_graphs
 from tokgraph.encoding.tokenizer import TokenCounts
 from tokgraph.encoding.tokens import SHARD_TEXTS
 from tokgraph.learning.graphs import TokenGraphs
@@ -26,26 +25,26 @@ class RowPredictor:
         for suffix in ["", *(f"_{k}" for k in range(2, self.top_k + 1))]:
             self.columns[f"prediction{suffix}"] = type(model.classes[0])
             self.columns[f"confidence{suffix}"] = float
-        loaded(model.encoder)  # now, so that a missing encoder fails before any output
+        self.loaded = loaded(model.encoder)  # now, so that a failure comes before any output
 
     def stream(self, rows: Iterator[Row]) -> Iterator[tuple[list[Row], list[list[Any]]]]:
         with progress("Predicting") as bar:
             while chunk := list(islice(rows, SHARD_TEXTS)):
-                texts = [row.text for row in chunk]
-                (graphs,) = text_graphs(texts, self.model.encoder, self.model.n_hops, self.counts)
-                yield chunk, self._cells(graphs)
+                tokens = self.loaded.tokenizer([row.text for row in chunk], self.counts)
+                yield chunk, self._cells(self.loaded.encoder(tokens))
                 self.n_rows += len(chunk)
                 bar.update(len(chunk))
 
     def notes(self) -> list[str]:
         return self.counts.notes(self.model.encoder)
 
-    def _cells(self, graphs: TokenGraphs) -> list[list[Any]]:
+    def _cells(self, features: list[np.ndarray]) -> list[list[Any]]:
+        graphs = TokenGraphs.from_features(features, self.model.n_hops)
         probabilities = self.model.probabilities(graphs)
         best = np.argsort(-probabilities, axis=1, kind="stable")[:, : self.top_k]
         return [
             [cell for n in top for cell in (self.model.classes[n], round(float(chances[n]), 6))]
             if len(nodes)
             else [None] * len(self.columns)
-            for nodes, chances, top in zip(graphs.features, probabilities, best, strict=True)
+            for nodes, chances, top in zip(features, probabilities, best, strict=True)
         ]

@@ -63,6 +63,9 @@ def train(
     model, more = fit_texts(corpus.texts, corpus.labels, settings, seed, extra)
     save_model(model, output)
 
+    accented = sum(any(c.isalpha() and not c.isascii() for c in text) for text in corpus.texts)
+    if recipe != "multilingual" and not encoder and accented > len(corpus.texts) / 4:
+        more.append("If these texts are not English, --recipe multilingual should do better.")
     sizes = Counter(label for label in corpus.labels if label is not None)
     listed = ", ".join(f"{label} ({size:,})" for label, size in sizes.most_common(10))
     estimate = model.about.estimate or "unknown, because no class has a text to hold out"
