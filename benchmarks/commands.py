@@ -1,11 +1,10 @@
 """The commands as new processes: start-up, and `predict` on small and large files."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+from statistics import median
 
 from benchmarks.timing import race, sample, show
 from tokgraph import TokenGraphClassifier
@@ -13,21 +12,30 @@ from tokgraph.tables.corpus import read_corpus
 from tokgraph.token_encoder import loaded
 
 
+# A child's peak memory starts from its parent's, so a small process in between does the measuring.
+WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def measure(*arguments: object) -> tuple[float, float]:
     """A command's seconds, and its peak memory in MB."""
-    command = [str(word) for word in (Path(sys.executable).with_name("tokgraph"), *arguments)]
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
+    command = [
+        sys.executable,
+        "-c",
+        WATCHER,
+        Path(sys.executable).with_name("tokgraph"),
+        *arguments,
+    ]
+    seconds, peak = map(float, subprocess.check_output(list(map(str, command))).split())
+    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def run(path: Path, recipe: str, n_rows: int) -> None:
-    show("Start-up", race({"tokgraph --help": lambda: measure("--help")}, 5))
+    show("Start-up", {"tokgraph --help": median(measure("--help")[0] for _ in range(5))})
     corpus, pool = read_corpus(path), sample(path, n_rows)
     # Numbered, so that every row is distinct and has to be encoded.
     texts = [f"{pool[n % len(pool)]} {n // len(pool)}".replace("\n", " ") for n in range(n_rows)]
