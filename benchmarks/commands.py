@@ -11,7 +11,6 @@ from tokgraph import TokenGraphClassifier
 from tokgraph.tables.corpus import read_corpus
 from tokgraph.token_encoder import loaded
 
-
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
 WATCHER = """
 import resource, subprocess, sys, time
