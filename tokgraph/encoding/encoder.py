@@ -1,5 +1,6 @@
 """The frozen encoder's forward pass."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,6 +21,9 @@ TOKEN_BUDGET = {"cpu": 768, "cuda": 65_536}
 class Encoder:
     def __init__(self, spec: EncoderSpec) -> None:
         self.spec, self.device, self.precision = spec, best_device(), best_precision(spec)
+        # oneDNN keeps a kernel per batch shape, by default 1,024: about 400 MB on a long run.
+        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(cache, "128")
         self.budget = TOKEN_BUDGET[self.device.type]
         self.model = load_transformer(spec, PRECISIONS[self.precision]).to(self.device)
         self.model.requires_grad_(False)
