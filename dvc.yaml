@@ -11,6 +11,11 @@ stages:
       - pipeline/corpus.py
       - pipeline/stage.py
       - tokgraph/__init__.py
+      - tokgraph/base/__init__.py
+      - tokgraph/base/errors.py
+      - tokgraph/base/files.py
+      - tokgraph/base/progress.py
+      - tokgraph/base/wording.py
       - tokgraph/baselines/__init__.py
       - tokgraph/baselines/bertgcn.py
       - tokgraph/baselines/common/__init__.py
@@ -50,8 +55,6 @@ stages:
       - tokgraph/encoding/spec.py
       - tokgraph/encoding/tokenizer.py
       - tokgraph/encoding/tokens.py
-      - tokgraph/errors.py
-      - tokgraph/files.py
       - tokgraph/imports.py
       - tokgraph/learning/__init__.py
       - tokgraph/learning/edges.py
@@ -61,7 +64,6 @@ stages:
       - tokgraph/learning/training.py
       - tokgraph/learning/vectors.py
       - tokgraph/params.py
-      - tokgraph/progress.py
       - tokgraph/recipes.py
       - tokgraph/settings.py
       - tokgraph/tables/__init__.py
@@ -80,7 +82,6 @@ stages:
       - tokgraph/tables/sheets.py
       - tokgraph/tables/splitting.py
       - tokgraph/tables/table.py
-      - tokgraph/tables/wording.py
       - tokgraph/tables/workbook.py
     outs:
       - artifacts/_settings
@@ -98,9 +99,11 @@ stages:
         - pipeline/corpus.py
         - pipeline/stage.py
         - tokgraph/__init__.py
+        - tokgraph/base/__init__.py
+        - tokgraph/base/errors.py
+        - tokgraph/base/files.py
+        - tokgraph/base/wording.py
         - tokgraph/corpora.py
-        - tokgraph/errors.py
-        - tokgraph/files.py
         - tokgraph/learning/__init__.py
         - tokgraph/learning/splits.py
         - tokgraph/params.py
@@ -122,7 +125,6 @@ stages:
         - tokgraph/tables/sheets.py
         - tokgraph/tables/splitting.py
         - tokgraph/tables/table.py
-        - tokgraph/tables/wording.py
         - tokgraph/tables/workbook.py
       outs:
         - artifacts/${key}/texts.parquet
@@ -142,13 +144,14 @@ stages:
       - pipeline/stage.py
       - pipeline/tokenize.py
       - tokgraph/__init__.py
+      - tokgraph/base/__init__.py
+      - tokgraph/base/errors.py
+      - tokgraph/base/files.py
       - tokgraph/encoding/__init__.py
       - tokgraph/encoding/source.py
       - tokgraph/encoding/spec.py
       - tokgraph/encoding/tokenizer.py
       - tokgraph/encoding/tokens.py
-      - tokgraph/errors.py
-      - tokgraph/files.py
     outs:
       - artifacts/${item.corpus}/${item.recipe}/encoder.json
       - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
@@ -165,6 +168,10 @@ stages:
       - pipeline/embed.py
       - pipeline/stage.py
       - tokgraph/__init__.py
+      - tokgraph/base/__init__.py
+      - tokgraph/base/errors.py
+      - tokgraph/base/files.py
+      - tokgraph/base/progress.py
       - tokgraph/encoding/__init__.py
       - tokgraph/encoding/batches.py
       - tokgraph/encoding/cache.py
@@ -178,10 +185,7 @@ stages:
       - tokgraph/encoding/source.py
       - tokgraph/encoding/spec.py
       - tokgraph/encoding/tokens.py
-      - tokgraph/errors.py
-      - tokgraph/files.py
       - tokgraph/imports.py
-      - tokgraph/progress.py
     outs:
       - artifacts/${item.corpus}/${item.recipe}/features
 
@@ -197,6 +201,9 @@ stages:
       - pipeline/pace.py
       - pipeline/stage.py
       - tokgraph/__init__.py
+      - tokgraph/base/__init__.py
+      - tokgraph/base/errors.py
+      - tokgraph/base/files.py
       - tokgraph/encoding/__init__.py
       - tokgraph/encoding/batches.py
       - tokgraph/encoding/device.py
@@ -206,8 +213,6 @@ stages:
       - tokgraph/encoding/source.py
       - tokgraph/encoding/spec.py
       - tokgraph/encoding/tokens.py
-      - tokgraph/errors.py
-      - tokgraph/files.py
     outs:
       - results/scores/${item.corpus}/${item.recipe}.encoder.json:
           cache: false
@@ -224,11 +229,12 @@ stages:
       - pipeline/graph.py
       - pipeline/stage.py
       - tokgraph/__init__.py
+      - tokgraph/base/__init__.py
+      - tokgraph/base/errors.py
+      - tokgraph/base/files.py
       - tokgraph/encoding/__init__.py
       - tokgraph/encoding/shards.py
       - tokgraph/encoding/tokens.py
-      - tokgraph/errors.py
-      - tokgraph/files.py
       - tokgraph/learning/__init__.py
       - tokgraph/learning/edges.py
     outs:
@@ -247,6 +253,10 @@ stages:
       - pipeline/names.py
       - pipeline/stage.py
       - tokgraph/__init__.py
+      - tokgraph/base/__init__.py
+      - tokgraph/base/errors.py
+      - tokgraph/base/files.py
+      - tokgraph/base/progress.py
       - tokgraph/class_names.py
       - tokgraph/encoding/__init__.py
       - tokgraph/encoding/batches.py
@@ -261,10 +271,7 @@ stages:
       - tokgraph/encoding/spec.py
       - tokgraph/encoding/tokenizer.py
       - tokgraph/encoding/tokens.py
-      - tokgraph/errors.py
-      - tokgraph/files.py
       - tokgraph/imports.py
-      - tokgraph/progress.py
     outs:
       - artifacts/${item.corpus}/${item.recipe}/names
 
@@ -284,12 +291,13 @@ stages:
       - pipeline/dataset.py
       - pipeline/stage.py
       - tokgraph/__init__.py
+      - tokgraph/base/__init__.py
+      - tokgraph/base/errors.py
+      - tokgraph/base/files.py
       - tokgraph/corpora.py
       - tokgraph/encoding/__init__.py
       - tokgraph/encoding/shards.py
       - tokgraph/encoding/tokens.py
-      - tokgraph/errors.py
-      - tokgraph/files.py
       - tokgraph/learning/__init__.py
       - tokgraph/learning/edges.py
       - tokgraph/learning/examples.py
@@ -318,6 +326,10 @@ stages:
       - pipeline/stage.py
       - pipeline/train.py
       - tokgraph/__init__.py
+      - tokgraph/base/__init__.py
+      - tokgraph/base/errors.py
+      - tokgraph/base/files.py
+      - tokgraph/base/progress.py
       - tokgraph/card.py
       - tokgraph/corpora.py
       - tokgraph/encoding/__init__.py
@@ -326,8 +338,6 @@ stages:
       - tokgraph/encoding/source.py
       - tokgraph/encoding/spec.py
       - tokgraph/encoding/tokens.py
-      - tokgraph/errors.py
-      - tokgraph/files.py
       - tokgraph/learning/__init__.py
       - tokgraph/learning/crossfit.py
       - tokgraph/learning/edges.py
@@ -349,7 +359,6 @@ stages:
       - tokgraph/metrics.py
       - tokgraph/model.py
       - tokgraph/params.py
-      - tokgraph/progress.py
       - tokgraph/recipes.py
       - tokgraph/results.py
       - tokgraph/settings.py
@@ -386,6 +395,9 @@ stages:
       - pipeline/baseline.py
       - pipeline/stage.py
       - tokgraph/__init__.py
+      - tokgraph/base/__init__.py
+      - tokgraph/base/errors.py
+      - tokgraph/base/files.py
       - tokgraph/baselines/__init__.py
       - tokgraph/baselines/common/__init__.py
       - tokgraph/baselines/common/lookup.py
@@ -395,8 +407,6 @@ stages:
       - tokgraph/encoding/__init__.py
       - tokgraph/encoding/source.py
       - tokgraph/encoding/spec.py
-      - tokgraph/errors.py
-      - tokgraph/files.py
       - tokgraph/learning/__init__.py
       - tokgraph/learning/splits.py
       - tokgraph/metrics.py
@@ -427,9 +437,10 @@ stages:
       - pipeline/aggregate.py
       - pipeline/stage.py
       - tokgraph/__init__.py
+      - tokgraph/base/__init__.py
+      - tokgraph/base/errors.py
+      - tokgraph/base/files.py
       - tokgraph/corpora.py
-      - tokgraph/errors.py
-      - tokgraph/files.py
       - tokgraph/learning/__init__.py
       - tokgraph/learning/splits.py
       - tokgraph/metrics.py
@@ -457,9 +468,10 @@ stages:
       - pipeline/report.py
       - pipeline/stage.py
       - tokgraph/__init__.py
+      - tokgraph/base/__init__.py
+      - tokgraph/base/errors.py
+      - tokgraph/base/files.py
       - tokgraph/corpora.py
-      - tokgraph/errors.py
-      - tokgraph/files.py
       - tokgraph/learning/__init__.py
       - tokgraph/learning/splits.py
       - tokgraph/metrics.py

@@ -13,10 +13,10 @@ import numpy as np
 from torch import Tensor
 
 from pipeline.stage import ARTIFACTS
+from tokgraph.base.files import read_json
 from tokgraph.corpora import read_rows, read_texts
 from tokgraph.encoding.shards import read_column, read_names
 from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.files import read_json
 from tokgraph.learning.ensemble import Ensemble
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.graphs import TokenGraphs

@@ -1,7 +1,7 @@
 """Summarize every method's splits into results/metrics.json."""
 
 from pipeline.stage import RESULTS, run
-from tokgraph.files import read_json, write_json
+from tokgraph.base.files import read_json, write_json
 from tokgraph.params import load_params
 from tokgraph.results import summarize
 

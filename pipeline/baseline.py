@@ -1,10 +1,10 @@
 """Run another method on the same splits."""
 
 from pipeline.stage import ARTIFACTS, RESULTS, SETTINGS, run
+from tokgraph.base.files import read_json
 from tokgraph.baselines.common.lookup import find_method
 from tokgraph.baselines.common.runner import run_method
 from tokgraph.corpora import read_rows, read_splits, read_texts
-from tokgraph.files import read_json
 from tokgraph.results import write_results
 from tokgraph.settings import EncoderSettings
 

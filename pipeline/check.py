@@ -8,8 +8,8 @@ from typing import Any
 
 from pipeline.corpus import read_and_split
 from pipeline.stage import SETTINGS, run
+from tokgraph.base.files import write_json
 from tokgraph.baselines.common.lookup import find_method, method_modules
-from tokgraph.files import write_json
 from tokgraph.imports import fingerprint, imported_files
 from tokgraph.params import Params, load_params
 from tokgraph.recipes import make_recipe

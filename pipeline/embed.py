@@ -4,11 +4,11 @@ import os
 import sys
 
 from pipeline.stage import ARTIFACTS, run
+from tokgraph.base.files import read_json
 from tokgraph.encoding.cluster import embed_on_ray
 from tokgraph.encoding.embedding import embed
 from tokgraph.encoding.spec import EncoderSpec
 from tokgraph.encoding.tokens import count_texts, read_tokens
-from tokgraph.files import read_json
 
 
 def main(corpus: str, recipe: str) -> None:

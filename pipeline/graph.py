@@ -1,8 +1,8 @@
 """Link each text's tokens, into edge shards."""
 
 from pipeline.stage import ARTIFACTS, SETTINGS, run
+from tokgraph.base.files import read_json
 from tokgraph.encoding.tokens import read_tokens
-from tokgraph.files import read_json
 from tokgraph.learning.edges import write_edge_shards
 
 

@@ -1,9 +1,9 @@
 """Embed the class names, for the recipes that learn from them."""
 
 from pipeline.stage import ARTIFACTS, SETTINGS, run
+from tokgraph.base.files import read_json, write_json
 from tokgraph.class_names import name_texts
 from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.files import read_json, write_json
 
 
 def main(corpus: str, recipe: str) -> None:

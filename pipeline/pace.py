@@ -3,10 +3,10 @@
 import time
 
 from pipeline.stage import ARTIFACTS, RESULTS, run
+from tokgraph.base.files import read_json, write_json
 from tokgraph.encoding.encoder import Encoder
 from tokgraph.encoding.spec import EncoderSpec
 from tokgraph.encoding.tokens import count_texts, read_tokens
-from tokgraph.files import read_json, write_json
 
 TIMED_TEXTS = 200
 

@@ -1,7 +1,7 @@
 """Write results/report.html, and its tables in results/tables."""
 
 from pipeline.stage import ARTIFACTS, RESULTS, SETTINGS, run
-from tokgraph.files import read_json
+from tokgraph.base.files import read_json
 from tokgraph.params import load_params
 from tokgraph.report.comparison import Comparison
 from tokgraph.report.output import write_report

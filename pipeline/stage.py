@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from tokgraph.errors import exit_on_mistake
+from tokgraph.base.errors import exit_on_mistake
 
 ARTIFACTS = Path("artifacts")
 SETTINGS = Path("artifacts/_settings")

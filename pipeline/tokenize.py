@@ -5,10 +5,10 @@ import sys
 import pyarrow.parquet as pq
 
 from pipeline.stage import ARTIFACTS, SETTINGS, run
+from tokgraph.base.files import read_json, write_json
 from tokgraph.encoding.source import resolve_encoder
 from tokgraph.encoding.tokenizer import TokenCounts, Tokenizer
 from tokgraph.encoding.tokens import SHARD_TEXTS, write_tokens
-from tokgraph.files import read_json, write_json
 
 
 def main(corpus: str, recipe: str) -> None:

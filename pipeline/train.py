@@ -9,10 +9,10 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from pipeline.stage import ARTIFACTS, RESULTS, run
+from tokgraph.base.files import read_json, write_json
 from tokgraph.corpora import read_rows
 from tokgraph.encoding.shards import read_names
 from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.files import read_json, write_json
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.graphs import stream_shards
 from tokgraph.learning.training import Curve, mean_curve

@@ -15,12 +15,12 @@ import pyarrow.parquet as pq
 import pytest
 from support import ROOT, free_port, make_corpus, start
 
+from tokgraph.base.files import write_json
 from tokgraph.encoding.embedding import embed
 from tokgraph.encoding.shards import read_column
 from tokgraph.encoding.source import resolve_encoder
 from tokgraph.encoding.tokenizer import Tokenizer
 from tokgraph.encoding.tokens import SHARD_TEXTS, write_tokens
-from tokgraph.files import write_json
 
 N_SHARDS = 16
 

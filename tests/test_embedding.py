@@ -9,11 +9,11 @@ import pytest
 from support import make_corpus
 
 from tokgraph import TokenEncoder, TokgraphError
+from tokgraph.base.errors import exit_on_mistake
 from tokgraph.encoding import embedding, shards
 from tokgraph.encoding.source import resolve_encoder
 from tokgraph.encoding.tokenizer import Tokenizer
 from tokgraph.encoding.tokens import SHARD_TEXTS
-from tokgraph.errors import exit_on_mistake
 
 TEXTS = make_corpus(2200)[0]
 

@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 from support import parse_csv
 
+from tokgraph.base.files import read_json, write_json
 from tokgraph.corpora import read_rows, write_corpus
-from tokgraph.files import read_json, write_json
 from tokgraph.report.comparison import Comparison
 from tokgraph.report.output import write_report
 from tokgraph.report.significance import compare

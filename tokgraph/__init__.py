@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tokgraph.errors import TokgraphError
+    from tokgraph.base.errors import TokgraphError
     from tokgraph.estimator import TokenGraphClassifier
     from tokgraph.token_encoder import TokenEncoder
 
@@ -12,7 +12,7 @@ __all__ = ["TokenEncoder", "TokenGraphClassifier", "TokgraphError"]
 _HOMES = {
     "TokenEncoder": "token_encoder",
     "TokenGraphClassifier": "estimator",
-    "TokgraphError": "errors",
+    "TokgraphError": "base.errors",
 }
 
 

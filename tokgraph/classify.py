@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tokgraph.base.errors import TokgraphError
 from tokgraph.class_names import name_texts
 from tokgraph.encoding.source import resolve_encoder
 from tokgraph.encoding.spec import EncoderSpec
 from tokgraph.encoding.tokenizer import TokenCounts
-from tokgraph.errors import TokgraphError
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.graphs import TokenGraphs
 from tokgraph.learning.self_training import MIN_UNLABELLED

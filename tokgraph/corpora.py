@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokgraph.files import read_json, write_json
+from tokgraph.base.files import read_json, write_json
 from tokgraph.learning.splits import Split
 
 

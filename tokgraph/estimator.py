@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from tokgraph.base.errors import TokgraphError
 from tokgraph.classify import fit_texts, text_graphs
 from tokgraph.encoding.tokenizer import TokenCounts
-from tokgraph.errors import TokgraphError
 from tokgraph.learning.graphs import TokenGraphs
 from tokgraph.model import Model
 from tokgraph.recipes import make_recipe

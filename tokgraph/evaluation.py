@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.wording import Tally, listing, quoted
 from tokgraph.metrics import classification_scores
 from tokgraph.model import Model
 from tokgraph.predictions import RowPredictor
 from tokgraph.tables.labels import label_key
 from tokgraph.tables.table import Row, Table
-from tokgraph.tables.wording import Tally, listing, quoted
 from tokgraph.trust.assessment import Assessor
 
 THRESHOLDS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)

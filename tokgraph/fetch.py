@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tokgraph.errors import TokgraphError, first_line
-from tokgraph.files import atomic_file
+from tokgraph.base.errors import TokgraphError, first_line
+from tokgraph.base.files import atomic_file
 
 Rows = Iterator[tuple[str, str]]
 GITHUB = "https://raw.githubusercontent.com"

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from tokgraph.base.progress import progress
 from tokgraph.encoding.spec import EncoderSpec
 from tokgraph.learning.crossfit import fit_crossfit
 from tokgraph.learning.ensemble import Ensemble
@@ -19,7 +20,6 @@ from tokgraph.learning.training import Fit, predict_logits, seeded
 from tokgraph.learning.trust import Trust, fit_trust
 from tokgraph.learning.vectors import mean_vectors
 from tokgraph.metrics import wilson_interval
-from tokgraph.progress import progress
 from tokgraph.settings import Recipe, Seed, Settings, TrainSettings
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationInfo, field_validator
 from ruamel.yaml import YAML, YAMLError
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
 from tokgraph.recipes import PRESETS, make_recipe
 from tokgraph.settings import Recipe, Seed, Settings, merged, validated
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from tokgraph.base.progress import progress
 from tokgraph.encoding.tokenizer import TokenCounts
 from tokgraph.encoding.tokens import SHARD_TEXTS
 from tokgraph.learning.graphs import TokenGraphs
 from tokgraph.model import Model
-from tokgraph.progress import progress
 from tokgraph.tables.table import Row
 from tokgraph.token_encoder import loaded
 from tokgraph.trust.assessment import Assessor

@@ -12,8 +12,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from tokgraph.errors import TokgraphError, exit_on_mistake
-from tokgraph.files import write_json
+from tokgraph.base.errors import TokgraphError, exit_on_mistake
+from tokgraph.base.files import write_json
 from tokgraph.imports import fingerprint
 
 PACKAGE = Path(__file__).parent

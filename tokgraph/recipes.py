@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
 from tokgraph.settings import Recipe, merged, validated
 
 # Donabauer and Kruschwitz (2025). Its graph and training values are the settings' own defaults.

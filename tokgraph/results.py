@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tokgraph.base.files import write_json
 from tokgraph.corpora import Rows
-from tokgraph.files import write_json
 from tokgraph.metrics import calibration_error, classification_scores
 
 

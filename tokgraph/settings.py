@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
 
 Layer = int | Annotated[str, Field(pattern=r"^(100|\d?\d)%$")]
 Share = Annotated[float, Field(ge=0, lt=1)]

@@ -11,11 +11,11 @@ from typing import Any
 import safetensors.torch
 import torch
 
+from tokgraph.base.errors import TokgraphError, first_line
+from tokgraph.base.files import atomic_file, read_json, write_json
 from tokgraph.card import model_card
 from tokgraph.encoding.device import best_device
 from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.errors import TokgraphError, first_line
-from tokgraph.files import atomic_file, read_json, write_json
 from tokgraph.learning.training import seeded
 from tokgraph.learning.trust import Trust
 from tokgraph.model import Model, Provenance, build_network

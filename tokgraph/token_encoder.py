@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tokgraph.base.progress import progress
 from tokgraph.encoding.device import best_precision
 from tokgraph.encoding.embedding import Embedder
 from tokgraph.encoding.encoder import Encoder
@@ -17,7 +18,6 @@ from tokgraph.encoding.source import resolve_encoder
 from tokgraph.encoding.spec import EncoderSpec
 from tokgraph.encoding.tokenizer import TokenCounts, Tokenizer
 from tokgraph.encoding.tokens import SHARD_TEXTS, Tokens
-from tokgraph.progress import progress
 from tokgraph.settings import EncoderSettings, validated
 from tokgraph.tables.corpus import as_texts
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
 from tokgraph.tables.corpus import as_texts
 from tokgraph.tables.labels import check_classes, clean_labels, label_key
 

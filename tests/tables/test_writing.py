@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
 from tokgraph.tables import limits
 from tokgraph.tables.formulas import guard, unguard
 from tokgraph.tables.reader import open_table

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from tokgraph.base.errors import exit_on_mistake
 from tokgraph.cli import evaluate, explain, predict, project, suggest, train
-from tokgraph.errors import exit_on_mistake
 
 
 class Commands(click.Group):

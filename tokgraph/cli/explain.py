@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.files import atomic_file
+from tokgraph.base.wording import shortened
 from tokgraph.cli import shared
-from tokgraph.errors import TokgraphError
-from tokgraph.files import atomic_file
-from tokgraph.tables.wording import shortened
 
 if TYPE_CHECKING:
     from tokgraph.trust.explanation import Explanation

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.wording import count
 from tokgraph.cli import shared
-from tokgraph.errors import TokgraphError
 from tokgraph.tables.limits import MAX_SUGGESTIONS
 from tokgraph.tables.table import Row
-from tokgraph.tables.wording import count
 
 
 @click.command()

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.wording import quoted, shortened
 from tokgraph.cli import shared
-from tokgraph.errors import TokgraphError
-from tokgraph.tables.wording import quoted, shortened
 
 if TYPE_CHECKING:
     from tokgraph.classify import Suspect

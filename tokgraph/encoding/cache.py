@@ -22,10 +22,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from platformdirs import user_cache_path
 
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.files import atomic_file
 from tokgraph.encoding.shards import read_rows, shard_metadata
 from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.errors import TokgraphError
-from tokgraph.files import atomic_file
 
 
 class FileCache:

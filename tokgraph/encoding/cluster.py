@@ -9,13 +9,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tokgraph.base.errors import TokgraphError, first_line
+from tokgraph.base.files import atomic_file
+from tokgraph.base.progress import progress
 from tokgraph.encoding.embedding import Embedder
 from tokgraph.encoding.shards import shard_path
 from tokgraph.encoding.spec import EncoderSpec
 from tokgraph.encoding.tokens import Tokens, read_tokens, write_tokens
-from tokgraph.errors import TokgraphError, first_line
-from tokgraph.files import atomic_file
-from tokgraph.progress import progress
 
 
 class Worker:

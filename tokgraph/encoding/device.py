@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import torch
 
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.files import read_json
 from tokgraph.encoding.source import encoder_folder
 from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.errors import TokgraphError
-from tokgraph.files import read_json
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 # Their token vectors keep a cosine of 0.9999 to fp32. ModernBERT's, for one, fall to 0.97.

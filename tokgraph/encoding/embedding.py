@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from tokgraph.base.files import atomic_file
+from tokgraph.base.progress import progress
 from tokgraph.encoding.cache import ShardCache
 from tokgraph.encoding.device import best_device, best_precision
 from tokgraph.encoding.encoder import Encoder
 from tokgraph.encoding.shards import feature_groups, shard_path, write_shard
 from tokgraph.encoding.spec import EncoderSpec
 from tokgraph.encoding.tokens import SHARD_TEXTS, Tokens
-from tokgraph.files import atomic_file
 from tokgraph.imports import fingerprint
-from tokgraph.progress import progress
 
 # In the cache's key, so that a fix to the forward pass is never answered from the cache.
 ENCODER_FILES = ("encoder.py", "batches.py", "packing.py", "linears.py")

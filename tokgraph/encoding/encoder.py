@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tokgraph.base.errors import TokgraphError
 from tokgraph.encoding.batches import Layout, batches, model_inputs
 from tokgraph.encoding.device import PRECISIONS, best_device, best_precision
 from tokgraph.encoding.linears import prepack_linear_layers
@@ -16,7 +17,6 @@ from tokgraph.encoding.packing import enable_packing
 from tokgraph.encoding.source import encoder_folder, loading
 from tokgraph.encoding.spec import EncoderSpec
 from tokgraph.encoding.tokens import Tokens
-from tokgraph.errors import TokgraphError
 
 # Tokens in one batch. A CPU is fastest while a batch's activations stay in its cache.
 TOKEN_BUDGET = {"cpu": 1024, "cuda": 16_384}

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tokgraph.base.errors import TokgraphError, first_line
+from tokgraph.base.files import read_json
 from tokgraph.encoding.tokens import SHARD_TEXTS
-from tokgraph.errors import TokgraphError, first_line
-from tokgraph.files import read_json
 
 FORMAT_VERSION = 1
 GROUP_TEXTS = 32

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
+from tokgraph.base.errors import TokgraphError, first_line
 from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.errors import TokgraphError, first_line
 
 SMALL_FILES = ["*.json", "*.txt", "*.model"]
 # Safetensors only: the older weight files are pickles.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
+from tokgraph.base.errors import TokgraphError
 from tokgraph.encoding.source import encoder_folder, loading
 from tokgraph.encoding.spec import EncoderSpec
 from tokgraph.encoding.tokens import Tokens
-from tokgraph.errors import TokgraphError
 
 
 @dataclass

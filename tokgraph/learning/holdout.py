@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 
+from tokgraph.base.progress import progress
 from tokgraph.encoding.device import best_device
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.gat import GraphNetwork
@@ -15,7 +16,6 @@ from tokgraph.learning.training import (
     validation_scores,
 )
 from tokgraph.learning.workers import one_thread
-from tokgraph.progress import progress
 from tokgraph.settings import TrainSettings
 
 

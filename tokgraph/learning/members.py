@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from tokgraph.base.progress import progress
 from tokgraph.learning.ensemble import Ensemble
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.folds import Fold
 from tokgraph.learning.graphs import TokenGraphs
 from tokgraph.learning.training import mean_curve, predict_logits, train_epochs, validation_scores
-from tokgraph.progress import progress
 from tokgraph.settings import TrainSettings
 
 USUAL_TEXTS = (50, 1300)  # the numbers of training texts that `epochs` is meant for

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
 
 MAX_UNLABELLED = 20_000  # finding neighbours costs the square of this
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, dropout
 
+from tokgraph.base.errors import TokgraphError
 from tokgraph.encoding.device import best_device
-from tokgraph.errors import TokgraphError
 from tokgraph.learning.examples import class_weights
 from tokgraph.learning.graphs import TokenGraphs
 from tokgraph.settings import TrainSettings

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tokgraph.files import read_json
+from tokgraph.base.files import read_json
 from tokgraph.report import published
 from tokgraph.report.significance import Difference, Scores, compare
 

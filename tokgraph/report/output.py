@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
-from tokgraph.files import read_json
+from tokgraph.base.files import read_json
 from tokgraph.pages import render
 from tokgraph.report.charts import Chart, curve_chart, time_chart
 from tokgraph.report.comparison import Comparison

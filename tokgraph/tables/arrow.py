@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from tokgraph.errors import TokgraphError, first_line
+from tokgraph.base.errors import TokgraphError, first_line
+from tokgraph.base.wording import listing, quoted
 from tokgraph.tables.table import Grid, Record, Request
-from tokgraph.tables.wording import listing, quoted
 
 _BATCH_ROWS = 1_024
 

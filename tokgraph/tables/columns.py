@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.wording import listing, quoted, shortened
 from tokgraph.tables.table import Request
-from tokgraph.tables.wording import listing, quoted, shortened
 
 _SYNONYMS = {
     "text": re.compile(

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.wording import Tally, shortened
 from tokgraph.tables.labels import clean_labels
 from tokgraph.tables.limits import check_text_length
 from tokgraph.tables.lines import without_surrogates
 from tokgraph.tables.reader import Table, open_table
-from tokgraph.tables.wording import Tally, shortened
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import IO
 
 from charset_normalizer import from_bytes
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
 from tokgraph.tables.limits import MAX_ROW_CHARS
 from tokgraph.tables.table import Request
 

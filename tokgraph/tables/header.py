@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.wording import Tally, count, quoted
 from tokgraph.tables.columns import best_fit
 from tokgraph.tables.limits import MAX_COLUMNS
 from tokgraph.tables.table import Grid, Record, Request
-from tokgraph.tables.wording import Tally, count, quoted
 
 
 class Header(NamedTuple):

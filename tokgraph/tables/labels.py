@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.wording import count, listing, quoted
 from tokgraph.tables.limits import MAX_CLASSES
 from tokgraph.tables.table import Label
-from tokgraph.tables.wording import count, listing, quoted
 
 _UNEVEN_RATIO = 10
 _MOSTLY_DIFFERENT = 0.8  # classes per labelled row

@@ -1,6 +1,6 @@
 """What a table may hold. Each limit is far above real use, and stops a wrong file quickly."""
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
 
 MAX_TEXT_CHARS = 100_000
 MAX_ROW_CHARS = 10_000_000  # all the fields of one row in a text file, and so of any one field

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from tokgraph.errors import TokgraphError, first_line
+from tokgraph.base.errors import TokgraphError, first_line
+from tokgraph.base.wording import Tally
 from tokgraph.tables.header import empty_file
 from tokgraph.tables.table import Grid, Record, Request
-from tokgraph.tables.wording import Tally
 
 _SAMPLE_OBJECTS = 1_000
 _SURROGATE = re.compile("[\ud800-\udfff]")

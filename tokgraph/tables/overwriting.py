@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
 from tokgraph.tables.header import is_blank
 from tokgraph.tables.reader import open_grid
 from tokgraph.tables.sheets import LABEL, ROW, TEXT

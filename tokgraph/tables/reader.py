@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
 from tokgraph.tables.arrow import read_hub_dataset, read_parquet, read_saved_dataset
 from tokgraph.tables.columns import choose_columns, fit, name_key, unique_names
 from tokgraph.tables.decoding import read_lines

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.wording import Tally
 from tokgraph.tables.header import is_blank
 from tokgraph.tables.limits import check_text_length
 from tokgraph.tables.table import Grid, Label, Request, Row
-from tokgraph.tables.wording import Tally
 
 
 def read_rows(grid: Grid, text_at: int, label_at: int | None, request: Request) -> Iterator[Row]:

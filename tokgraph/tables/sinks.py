@@ -10,7 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
 from tokgraph.tables import limits
 from tokgraph.tables.formulas import guard
 

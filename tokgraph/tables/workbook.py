@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tokgraph.errors import TokgraphError, first_line
+from tokgraph.base.errors import TokgraphError, first_line
+from tokgraph.base.wording import quoted
 from tokgraph.tables import limits
 from tokgraph.tables.header import empty_file, find_header, grid_below
 from tokgraph.tables.table import Grid, Request
-from tokgraph.tables.wording import quoted
 
 # How a workbook spells control characters, and an underscore that would look like one.
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from tokgraph.errors import TokgraphError
-from tokgraph.files import atomic_file
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.files import atomic_file
 from tokgraph.tables import sinks
 from tokgraph.tables.columns import name_key
 from tokgraph.tables.overwriting import check_output

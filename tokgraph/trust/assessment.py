@@ -4,8 +4,8 @@ from numbers import Real
 
 import numpy as np
 
+from tokgraph.base.errors import TokgraphError
 from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.errors import TokgraphError
 from tokgraph.learning.graphs import TokenGraphs
 from tokgraph.learning.trust import Trust
 from tokgraph.learning.vectors import mean_vectors

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from scipy.special import logsumexp, softmax
 
-from tokgraph.errors import TokgraphError
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.wording import quoted
 from tokgraph.learning.graphs import TokenGraphs
 from tokgraph.model import Model
 from tokgraph.pages import render
-from tokgraph.tables.wording import quoted
 from tokgraph.token_encoder import loaded
 from tokgraph.trust.words import without, word_spans
 

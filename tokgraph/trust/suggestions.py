@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
+from tokgraph.base.progress import progress
 from tokgraph.encoding.tokens import SHARD_TEXTS
 from tokgraph.learning.graphs import TokenGraphs
 from tokgraph.learning.selection import Shortlist
 from tokgraph.learning.splits import text_rank
 from tokgraph.learning.vectors import mean_vectors
 from tokgraph.model import Model
-from tokgraph.progress import progress
 from tokgraph.token_encoder import Keep, loaded
 
 T = TypeVar("T")

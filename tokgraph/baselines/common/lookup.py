@@ -4,8 +4,8 @@ import pkgutil
 from importlib import import_module
 from importlib.util import find_spec
 
+from tokgraph.base.errors import TokgraphError
 from tokgraph.baselines.common.task import Method
-from tokgraph.errors import TokgraphError
 
 PACKAGES = ("tokgraph.baselines", "pipeline.methods")  # a project's own methods come last and win
 EXTRAS = {"setfit": "setfit", "sentence_transformers": "setfit", "spacy": "spacy"}

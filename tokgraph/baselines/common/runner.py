@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tokgraph.base.errors import TokgraphError
 from tokgraph.baselines.common.task import Method, MethodSettings, Task
 from tokgraph.corpora import Rows
-from tokgraph.errors import TokgraphError
 from tokgraph.learning.splits import Split, assign_folds
 from tokgraph.results import Run
 from tokgraph.settings import EncoderSettings

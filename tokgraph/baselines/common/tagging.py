@@ -5,11 +5,11 @@ from functools import lru_cache
 import spacy
 from torch import Tensor
 
+from tokgraph.base.errors import TokgraphError
 from tokgraph.baselines.common.task import Task
 from tokgraph.baselines.common.training import NetworkSettings
 from tokgraph.baselines.common.vectors import read_vectors, word_vectors
 from tokgraph.baselines.common.words import Vocabulary
-from tokgraph.errors import TokgraphError
 
 LONGEST_NAME = 4  # tokens
 

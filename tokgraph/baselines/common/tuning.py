@@ -14,13 +14,13 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 from transformers import get_linear_schedule_with_warmup
 
+from tokgraph.base.files import atomic_file
 from tokgraph.baselines.common.precision import mixed_precision
 from tokgraph.baselines.common.task import Count, Positive, Task
 from tokgraph.encoding.cache import FileCache
 from tokgraph.encoding.device import PRECISIONS, best_device, best_precision
 from tokgraph.encoding.encoder import load_transformer
 from tokgraph.encoding.tokenizer import Tokenizer
-from tokgraph.files import atomic_file
 from tokgraph.imports import fingerprint
 from tokgraph.learning.training import seeded
 from tokgraph.settings import Settings
