@@ -65,4 +65,3 @@ lint: extras
 format: install
 	"$(BIN)/ruff" check --fix --quiet
 	"$(BIN)/ruff" format
-	"$(BIN)/python" scripts/stage_code.py

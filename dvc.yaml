@@ -1,88 +1,19 @@
-# DVC does not follow imports, so each stage lists its code; a test holds the lists to the imports.
+# DVC does not follow imports, so each stage lists its folders; a test holds them to the imports.
 stages:
+  fingerprint:
+    cmd: python -m pipeline.fingerprint
+    always_changed: true
+    outs:
+      - results/inputs.json: {cache: false, persist: true}
+
   check:
     cmd: python -m pipeline.check
     params:
       - params.yaml:
     deps:
-      - pipeline/methods
-      - pipeline/__init__.py
-      - pipeline/check.py
-      - pipeline/corpus.py
-      - pipeline/stage.py
-      - tokgraph/__init__.py
-      - tokgraph/base/__init__.py
-      - tokgraph/base/errors.py
-      - tokgraph/base/files.py
-      - tokgraph/base/progress.py
-      - tokgraph/base/wording.py
-      - tokgraph/baselines/__init__.py
-      - tokgraph/baselines/bertgcn.py
-      - tokgraph/baselines/common/__init__.py
-      - tokgraph/baselines/common/lookup.py
-      - tokgraph/baselines/common/matrices.py
-      - tokgraph/baselines/common/precision.py
-      - tokgraph/baselines/common/svm.py
-      - tokgraph/baselines/common/tagging.py
-      - tokgraph/baselines/common/task.py
-      - tokgraph/baselines/common/topics.py
-      - tokgraph/baselines/common/training.py
-      - tokgraph/baselines/common/tuning.py
-      - tokgraph/baselines/common/vectors.py
-      - tokgraph/baselines/common/words.py
-      - tokgraph/baselines/encoder_lr.py
-      - tokgraph/baselines/finetune.py
-      - tokgraph/baselines/hgat.py
-      - tokgraph/baselines/hypergat.py
-      - tokgraph/baselines/lda_svm.py
-      - tokgraph/baselines/setfit.py
-      - tokgraph/baselines/shine.py
-      - tokgraph/baselines/simplestc.py
-      - tokgraph/baselines/texting.py
-      - tokgraph/baselines/tfidf_svm.py
-      - tokgraph/baselines/wide_mlp.py
-      - tokgraph/corpora.py
-      - tokgraph/encoding/__init__.py
-      - tokgraph/encoding/batches.py
-      - tokgraph/encoding/cache.py
-      - tokgraph/encoding/device.py
-      - tokgraph/encoding/embedding.py
-      - tokgraph/encoding/encoder.py
-      - tokgraph/encoding/linears.py
-      - tokgraph/encoding/packing.py
-      - tokgraph/encoding/shards.py
-      - tokgraph/encoding/source.py
-      - tokgraph/encoding/spec.py
-      - tokgraph/encoding/tokenizer.py
-      - tokgraph/encoding/tokens.py
-      - tokgraph/imports.py
-      - tokgraph/learning/__init__.py
-      - tokgraph/learning/edges.py
-      - tokgraph/learning/examples.py
-      - tokgraph/learning/graphs.py
-      - tokgraph/learning/splits.py
-      - tokgraph/learning/training.py
-      - tokgraph/learning/vectors.py
-      - tokgraph/params.py
-      - tokgraph/recipes.py
-      - tokgraph/settings.py
-      - tokgraph/tables/__init__.py
-      - tokgraph/tables/arrow.py
-      - tokgraph/tables/columns.py
-      - tokgraph/tables/corpus.py
-      - tokgraph/tables/decoding.py
-      - tokgraph/tables/delimited.py
-      - tokgraph/tables/formulas.py
-      - tokgraph/tables/header.py
-      - tokgraph/tables/labels.py
-      - tokgraph/tables/limits.py
-      - tokgraph/tables/lines.py
-      - tokgraph/tables/reader.py
-      - tokgraph/tables/rows.py
-      - tokgraph/tables/sheets.py
-      - tokgraph/tables/splitting.py
-      - tokgraph/tables/table.py
-      - tokgraph/tables/workbook.py
+      - results/inputs.json
+      - pipeline
+      - tokgraph
     outs:
       - artifacts/_settings
 
@@ -95,37 +26,13 @@ stages:
         - split
       deps:
         - ${item.path}
-        - pipeline/__init__.py
         - pipeline/corpus.py
         - pipeline/stage.py
-        - tokgraph/__init__.py
-        - tokgraph/base/__init__.py
-        - tokgraph/base/errors.py
-        - tokgraph/base/files.py
-        - tokgraph/base/wording.py
-        - tokgraph/corpora.py
-        - tokgraph/learning/__init__.py
-        - tokgraph/learning/splits.py
-        - tokgraph/params.py
-        - tokgraph/recipes.py
-        - tokgraph/settings.py
-        - tokgraph/tables/__init__.py
-        - tokgraph/tables/arrow.py
-        - tokgraph/tables/columns.py
-        - tokgraph/tables/corpus.py
-        - tokgraph/tables/decoding.py
-        - tokgraph/tables/delimited.py
-        - tokgraph/tables/formulas.py
-        - tokgraph/tables/header.py
-        - tokgraph/tables/labels.py
-        - tokgraph/tables/limits.py
-        - tokgraph/tables/lines.py
-        - tokgraph/tables/reader.py
-        - tokgraph/tables/rows.py
-        - tokgraph/tables/sheets.py
-        - tokgraph/tables/splitting.py
-        - tokgraph/tables/table.py
-        - tokgraph/tables/workbook.py
+        - tokgraph/base
+        - tokgraph/protocol
+        - tokgraph/recipes
+        - tokgraph/study
+        - tokgraph/tables
       outs:
         - artifacts/${key}/texts.parquet
         - artifacts/${key}/labels.parquet
@@ -140,18 +47,10 @@ stages:
     deps:
       - artifacts/${item.corpus}/texts.parquet
       - artifacts/_settings/${item.corpus}/${item.recipe}/encoder.json
-      - pipeline/__init__.py
-      - pipeline/stage.py
       - pipeline/tokenize.py
-      - tokgraph/__init__.py
-      - tokgraph/base/__init__.py
-      - tokgraph/base/errors.py
-      - tokgraph/base/files.py
-      - tokgraph/encoding/__init__.py
-      - tokgraph/encoding/source.py
-      - tokgraph/encoding/spec.py
-      - tokgraph/encoding/tokenizer.py
-      - tokgraph/encoding/tokens.py
+      - pipeline/stage.py
+      - tokgraph/base
+      - tokgraph/tokens
     outs:
       - artifacts/${item.corpus}/${item.recipe}/encoder.json
       - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
@@ -164,28 +63,11 @@ stages:
     deps:
       - artifacts/${item.corpus}/${item.recipe}/encoder.json
       - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
-      - pipeline/__init__.py
       - pipeline/embed.py
       - pipeline/stage.py
-      - tokgraph/__init__.py
-      - tokgraph/base/__init__.py
-      - tokgraph/base/errors.py
-      - tokgraph/base/files.py
-      - tokgraph/base/progress.py
-      - tokgraph/encoding/__init__.py
-      - tokgraph/encoding/batches.py
-      - tokgraph/encoding/cache.py
-      - tokgraph/encoding/cluster.py
-      - tokgraph/encoding/device.py
-      - tokgraph/encoding/embedding.py
-      - tokgraph/encoding/encoder.py
-      - tokgraph/encoding/linears.py
-      - tokgraph/encoding/packing.py
-      - tokgraph/encoding/shards.py
-      - tokgraph/encoding/source.py
-      - tokgraph/encoding/spec.py
-      - tokgraph/encoding/tokens.py
-      - tokgraph/imports.py
+      - tokgraph/base
+      - tokgraph/encoding
+      - tokgraph/tokens
     outs:
       - artifacts/${item.corpus}/${item.recipe}/features
 
@@ -197,22 +79,11 @@ stages:
     deps:
       - artifacts/${item.corpus}/${item.recipe}/encoder.json
       - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
-      - pipeline/__init__.py
       - pipeline/pace.py
       - pipeline/stage.py
-      - tokgraph/__init__.py
-      - tokgraph/base/__init__.py
-      - tokgraph/base/errors.py
-      - tokgraph/base/files.py
-      - tokgraph/encoding/__init__.py
-      - tokgraph/encoding/batches.py
-      - tokgraph/encoding/device.py
-      - tokgraph/encoding/encoder.py
-      - tokgraph/encoding/linears.py
-      - tokgraph/encoding/packing.py
-      - tokgraph/encoding/source.py
-      - tokgraph/encoding/spec.py
-      - tokgraph/encoding/tokens.py
+      - tokgraph/base
+      - tokgraph/encoding
+      - tokgraph/tokens
     outs:
       - results/scores/${item.corpus}/${item.recipe}.encoder.json:
           cache: false
@@ -225,18 +96,12 @@ stages:
     deps:
       - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
       - artifacts/_settings/${item.corpus}/${item.recipe}/graph.json
-      - pipeline/__init__.py
       - pipeline/graph.py
       - pipeline/stage.py
-      - tokgraph/__init__.py
-      - tokgraph/base/__init__.py
-      - tokgraph/base/errors.py
-      - tokgraph/base/files.py
-      - tokgraph/encoding/__init__.py
-      - tokgraph/encoding/shards.py
-      - tokgraph/encoding/tokens.py
-      - tokgraph/learning/__init__.py
-      - tokgraph/learning/edges.py
+      - tokgraph/base
+      - tokgraph/encoding
+      - tokgraph/graphs
+      - tokgraph/tokens
     outs:
       - artifacts/${item.corpus}/${item.recipe}/edges
 
@@ -249,29 +114,11 @@ stages:
       - artifacts/${item.corpus}/classes.json
       - artifacts/${item.corpus}/${item.recipe}/encoder.json
       - artifacts/_settings/${item.corpus}/${item.recipe}/class_names.json
-      - pipeline/__init__.py
       - pipeline/names.py
       - pipeline/stage.py
-      - tokgraph/__init__.py
-      - tokgraph/base/__init__.py
-      - tokgraph/base/errors.py
-      - tokgraph/base/files.py
-      - tokgraph/base/progress.py
-      - tokgraph/class_names.py
-      - tokgraph/encoding/__init__.py
-      - tokgraph/encoding/batches.py
-      - tokgraph/encoding/cache.py
-      - tokgraph/encoding/device.py
-      - tokgraph/encoding/embedding.py
-      - tokgraph/encoding/encoder.py
-      - tokgraph/encoding/linears.py
-      - tokgraph/encoding/packing.py
-      - tokgraph/encoding/shards.py
-      - tokgraph/encoding/source.py
-      - tokgraph/encoding/spec.py
-      - tokgraph/encoding/tokenizer.py
-      - tokgraph/encoding/tokens.py
-      - tokgraph/imports.py
+      - tokgraph/base
+      - tokgraph/encoding
+      - tokgraph/tokens
     outs:
       - artifacts/${item.corpus}/${item.recipe}/names
 
@@ -287,22 +134,16 @@ stages:
       - artifacts/${item.corpus}/splits.parquet
       - artifacts/${item.corpus}/${item.recipe}/features
       - artifacts/${item.corpus}/${item.recipe}/edges
-      - pipeline/__init__.py
       - pipeline/dataset.py
       - pipeline/stage.py
-      - tokgraph/__init__.py
-      - tokgraph/base/__init__.py
-      - tokgraph/base/errors.py
-      - tokgraph/base/files.py
-      - tokgraph/corpora.py
-      - tokgraph/encoding/__init__.py
-      - tokgraph/encoding/shards.py
-      - tokgraph/encoding/tokens.py
-      - tokgraph/learning/__init__.py
-      - tokgraph/learning/edges.py
-      - tokgraph/learning/examples.py
-      - tokgraph/learning/graphs.py
-      - tokgraph/learning/splits.py
+      - tokgraph/base
+      - tokgraph/encoding
+      - tokgraph/graphs
+      - tokgraph/learning
+      - tokgraph/model
+      - tokgraph/protocol
+      - tokgraph/study
+      - tokgraph/tokens
     outs:
       - artifacts/${item.corpus}/${item.recipe}/datasets
 
@@ -322,47 +163,18 @@ stages:
       - artifacts/${item.corpus}/${item.recipe}/edges
       - artifacts/${item.corpus}/${item.recipe}/datasets
       - artifacts/${item.corpus}/${item.recipe}/names
-      - pipeline/__init__.py
-      - pipeline/stage.py
       - pipeline/train.py
-      - tokgraph/__init__.py
-      - tokgraph/base/__init__.py
-      - tokgraph/base/errors.py
-      - tokgraph/base/files.py
-      - tokgraph/base/progress.py
-      - tokgraph/card.py
-      - tokgraph/corpora.py
-      - tokgraph/encoding/__init__.py
-      - tokgraph/encoding/device.py
-      - tokgraph/encoding/shards.py
-      - tokgraph/encoding/source.py
-      - tokgraph/encoding/spec.py
-      - tokgraph/encoding/tokens.py
-      - tokgraph/learning/__init__.py
-      - tokgraph/learning/crossfit.py
-      - tokgraph/learning/edges.py
-      - tokgraph/learning/ensemble.py
-      - tokgraph/learning/examples.py
-      - tokgraph/learning/folds.py
-      - tokgraph/learning/gat.py
-      - tokgraph/learning/graphs.py
-      - tokgraph/learning/holdout.py
-      - tokgraph/learning/linear.py
-      - tokgraph/learning/members.py
-      - tokgraph/learning/self_training.py
-      - tokgraph/learning/splits.py
-      - tokgraph/learning/stacking.py
-      - tokgraph/learning/training.py
-      - tokgraph/learning/trust.py
-      - tokgraph/learning/vectors.py
-      - tokgraph/learning/workers.py
-      - tokgraph/metrics.py
-      - tokgraph/model.py
-      - tokgraph/params.py
-      - tokgraph/recipes.py
-      - tokgraph/results.py
-      - tokgraph/settings.py
-      - tokgraph/storage.py
+      - pipeline/stage.py
+      - tokgraph/base
+      - tokgraph/encoding
+      - tokgraph/graphs
+      - tokgraph/learning
+      - tokgraph/model
+      - tokgraph/protocol
+      - tokgraph/recipes
+      - tokgraph/study
+      - tokgraph/tables
+      - tokgraph/tokens
     outs:
       - results/runs/${item.corpus}/${item.recipe}
     plots:
@@ -385,33 +197,21 @@ stages:
       method: ${baselines}
     cmd: python -m pipeline.baseline ${item.corpus} ${item.method}
     deps:
-      # Its settings, its encoder's, and a fingerprint of its own code.
+      # Its settings, its encoder's, and fingerprints of its own code and files.
       - artifacts/_settings/${item.corpus}/${item.method}.json
       - artifacts/${item.corpus}/texts.parquet
       - artifacts/${item.corpus}/labels.parquet
       - artifacts/${item.corpus}/classes.json
       - artifacts/${item.corpus}/splits.parquet
-      - pipeline/__init__.py
       - pipeline/baseline.py
       - pipeline/stage.py
-      - tokgraph/__init__.py
-      - tokgraph/base/__init__.py
-      - tokgraph/base/errors.py
-      - tokgraph/base/files.py
-      - tokgraph/baselines/__init__.py
-      - tokgraph/baselines/common/__init__.py
-      - tokgraph/baselines/common/lookup.py
-      - tokgraph/baselines/common/runner.py
-      - tokgraph/baselines/common/task.py
-      - tokgraph/corpora.py
-      - tokgraph/encoding/__init__.py
-      - tokgraph/encoding/source.py
-      - tokgraph/encoding/spec.py
-      - tokgraph/learning/__init__.py
-      - tokgraph/learning/splits.py
-      - tokgraph/metrics.py
-      - tokgraph/results.py
-      - tokgraph/settings.py
+      - tokgraph/base
+      - tokgraph/baselines/common
+      - tokgraph/encoding
+      - tokgraph/protocol
+      - tokgraph/study
+      - tokgraph/tables
+      - tokgraph/tokens
     outs:
       - results/runs/${item.corpus}/${item.method}
     plots:
@@ -433,21 +233,12 @@ stages:
       - baselines
     deps:
       - results/scores
-      - pipeline/__init__.py
       - pipeline/aggregate.py
       - pipeline/stage.py
-      - tokgraph/__init__.py
-      - tokgraph/base/__init__.py
-      - tokgraph/base/errors.py
-      - tokgraph/base/files.py
-      - tokgraph/corpora.py
-      - tokgraph/learning/__init__.py
-      - tokgraph/learning/splits.py
-      - tokgraph/metrics.py
-      - tokgraph/params.py
-      - tokgraph/recipes.py
-      - tokgraph/results.py
-      - tokgraph/settings.py
+      - tokgraph/base
+      - tokgraph/protocol
+      - tokgraph/recipes
+      - tokgraph/study
     metrics:
       - results/metrics.json:
           cache: false
@@ -460,39 +251,15 @@ stages:
     deps:
       - artifacts/_settings/methods.json
       - results/scores
-      - tokgraph/templates/chart.svg
-      - tokgraph/templates/page.html
-      - tokgraph/templates/picture.svg
-      - tokgraph/templates/report.html
-      - pipeline/__init__.py
       - pipeline/report.py
       - pipeline/stage.py
-      - tokgraph/__init__.py
-      - tokgraph/base/__init__.py
-      - tokgraph/base/errors.py
-      - tokgraph/base/files.py
-      - tokgraph/corpora.py
-      - tokgraph/learning/__init__.py
-      - tokgraph/learning/splits.py
-      - tokgraph/metrics.py
-      - tokgraph/pages.py
-      - tokgraph/params.py
-      - tokgraph/recipes.py
-      - tokgraph/report/__init__.py
-      - tokgraph/report/charts.py
-      - tokgraph/report/comparison.py
-      - tokgraph/report/details.py
-      - tokgraph/report/formats.py
-      - tokgraph/report/grids.py
-      - tokgraph/report/output.py
-      - tokgraph/report/published.py
-      - tokgraph/report/significance.py
-      - tokgraph/results.py
-      - tokgraph/settings.py
-      - tokgraph/tables/__init__.py
-      - tokgraph/tables/formulas.py
-      - tokgraph/tables/limits.py
-      - tokgraph/tables/sinks.py
+      - tokgraph/base
+      - tokgraph/pages
+      - tokgraph/protocol
+      - tokgraph/recipes
+      - tokgraph/report
+      - tokgraph/study
+      - tokgraph/tables
     outs:
       - results/report.html
       - results/tables

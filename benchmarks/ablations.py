@@ -10,24 +10,24 @@ from typing import Any
 
 import click
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.stage import ARTIFACTS
 from tokgraph.base.files import read_json
-from tokgraph.corpora import read_rows, read_texts
+from tokgraph.encoding.runtime import Runtime
 from tokgraph.encoding.shards import read_column, read_names
-from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.learning.ensemble import Ensemble
+from tokgraph.graphs.dataset import TokenGraphs
+from tokgraph.graphs.networks import Ensemble, predict_logits
 from tokgraph.learning.examples import Examples
-from tokgraph.learning.graphs import TokenGraphs
-from tokgraph.learning.splits import copy_groups, draw_split
-from tokgraph.learning.training import predict_logits
-from tokgraph.model import Model, fit_model
-from tokgraph.params import load_params
-from tokgraph.recipes import make_recipe
+from tokgraph.learning.fitting import fit_model
+from tokgraph.protocol.splits import copy_groups, draw_split
+from tokgraph.recipes.presets import make_recipe
 from tokgraph.report.formats import as_markdown
 from tokgraph.report.grids import MARKS, Grid
 from tokgraph.report.significance import compare
+from tokgraph.study.corpora import read_labels, read_texts
+from tokgraph.study.params import load_params
+from tokgraph.tokens.spec import EncoderSpec
 
 VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
     "paper": {
@@ -53,14 +53,14 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
 
 def scores(corpus: str, preset: str, seeds: list[int], shots: int) -> dict[str, list[Any]]:
     """Each variant's accuracy on each split."""
-    folder, rows = ARTIFACTS / corpus / preset, read_rows(ARTIFACTS / corpus)
+    folder, rows = ARTIFACTS / corpus / preset, read_labels(ARTIFACTS / corpus)
     distinct = read_texts(ARTIFACTS / corpus)
     texts, labels = [distinct[n] for n in rows.text_id], [None if n < 0 else n for n in rows.label]
     whole = EncoderSpec.from_dict(read_json(folder / "encoder.json"))
     names = read_names(folder / "names")
     sample = np.flatnonzero(rows.sampled)
     sampled = read_column(folder / "features", "features", rows.text_id[sample])
-    found = defaultdict(list)
+    found, runtime = defaultdict(list), Runtime.resolve()
     for seed in seeds:
         # All variants are scored on the texts that none of them trains on.
         sizes = {changes.get("shots", shots) for changes in VARIANTS[preset].values()}
@@ -86,21 +86,19 @@ def scores(corpus: str, preset: str, seeds: list[int], shots: int) -> dict[str, 
                 for some in (
                     [known[n] for n in labelled],
                     sampled,
-                    names * recipe.train.class_names,
+                    names if recipe.train.class_names else [],
                 )
             )
-            examples = Examples(
-                train, rows.label[labelled], copy_groups([texts[n] for n in labelled])
-            )
-            model = fit_model(examples, rows.classes, spec, recipe, seed, named.features)[0]
-            for name, logits in _paths(variant, model, test):
+            targets = Examples.task.targets(rows.label[labelled], len(rows.classes))
+            examples = Examples(train, targets, copy_groups([texts[n] for n in labelled]))
+            _, fit = fit_model(examples, rows.classes, spec, recipe, seed, runtime, named.features)
+            for name, logits in _paths(variant, fit.network, test):
                 right = (logits.argmax(1).numpy() == rows.label[sample])[is_test]
                 found[name].append({"seed": seed, "accuracy": right.mean(), "n": 0, "sample": None})
     return found
 
 
-def _paths(variant: str, model: Model, test: TokenGraphs) -> Iterator[tuple[str, Tensor]]:
-    network = model.network
+def _paths(variant: str, network: nn.Module, test: TokenGraphs) -> Iterator[tuple[str, Tensor]]:
     yield variant, predict_logits(network, test)
     if isinstance(network, Ensemble) and variant in ("default", "no edges"):
         vectors, by_member = network.all_parts([test])

@@ -6,28 +6,35 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import race, sample, show
-from tokgraph import TokenGraphClassifier, token_encoder
+from tokgraph import TokenGraphClassifier, estimator
 from tokgraph.baselines import setfit
-from tokgraph.encoding.source import resolve_encoder
-from tokgraph.learning.splits import draw_split
-from tokgraph.recipes import make_recipe
+from tokgraph.encoding.runtime import Runtime
+from tokgraph.protocol.splits import draw_split
+from tokgraph.recipes.presets import make_recipe
 from tokgraph.tables.corpus import read_corpus
+from tokgraph.tokens.source import resolve_encoder
 
 
-def run(fit_on: Path, predict_on: list[Path], per_class: int, n_texts: int, rounds: int) -> None:
+def run(
+    fit_on: Path,
+    predict_on: list[Path],
+    per_class: int,
+    n_texts: int,
+    rounds: int,
+    encoder: str | None,
+) -> None:
     corpus = read_corpus(fit_on)
     rows = draw_split(corpus.texts, corpus.labels, per_class, 100, fit_on.name).labelled
     texts, labels = [corpus.texts[n] for n in rows], [corpus.labels[n] for n in rows]
-    spec = resolve_encoder(**make_recipe("default").encoder.model_dump())
-    encoder = token_encoder.loaded(spec)
-    model = TokenGraphClassifier()
-    peer = setfit.new_model(spec)
+    spec = resolve_encoder(**make_recipe("default", encoder=encoder).encoder.model_dump())
+    model = TokenGraphClassifier(encoder=encoder)
+    peer = setfit.new_model(spec, Runtime.resolve().device)
 
     def prefixed(texts: list[str]) -> list[str]:
         return [spec.prefix + text for text in texts]
 
     def fit() -> None:
-        encoder.forget()  # or later rounds would not encode at all
+        estimator.MEMORY.clear()  # or later rounds would not encode at all
         model.fit(texts, labels)
 
     seconds = race({"tokgraph": fit}, rounds)
@@ -52,11 +59,6 @@ def run(fit_on: Path, predict_on: list[Path], per_class: int, n_texts: int, roun
         runners = {name: partial(_each, call, new[:20]) for name, call in calls.items()}
         seconds = {name: total / 20 for name, total in race(runners, rounds).items()}
         show(f"One text of {path.name} at a time", seconds)
-    long = [" ".join(new)[: 10 * spec.max_length]]
-    runners = {
-        name: partial(_each, calls[name], long) for name in ("tokgraph", "tokgraph, explain")
-    }
-    show(f"One text of {spec.max_length} tokens", race(runners, rounds))
 
 
 def _each(call: Callable[[str], object], texts: list[str]) -> None:

@@ -1,6 +1,5 @@
 """Encoding with BERT-base, against sentence-transformers and against what matmuls allow."""
 
-import os
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -12,75 +11,69 @@ from sentence_transformers import SentenceTransformer
 
 from benchmarks.timing import many, race, sample, show
 from tokgraph import TokenEncoder
-from tokgraph.encoding.device import PRECISIONS, best_device
+from tokgraph.base.progress import in_chunks
 from tokgraph.encoding.embedding import embed
-from tokgraph.encoding.linears import USUAL_ROWS, PrepackedLinear
-from tokgraph.encoding.tokens import SHARD_TEXTS
-from tokgraph.token_encoder import loaded
+from tokgraph.encoding.encoder import Encoder, shared_encoder
+from tokgraph.encoding.runtime import PRECISIONS, Runtime
+from tokgraph.encoding.stores import DiskStore
+from tokgraph.tokens.parquet import SHARD_TEXTS
+from tokgraph.tokens.tokenizer import shared_tokenizer
 
 ENCODER = "google-bert/bert-base-uncased"
 
 
-def run(corpus: Path, n_texts: int, rounds: int) -> None:
+def run(corpus: Path, n_texts: int, rounds: int, name: str) -> None:
     """Text to token vectors in memory."""
-    texts, ours = sample(corpus, n_texts), TokenEncoder(ENCODER)
-    peer = partial(SentenceTransformer(ENCODER).encode, output_value="token_embeddings")
-    half = SentenceTransformer(ENCODER, model_kwargs={"dtype": torch.bfloat16})
-    peer_bf16 = partial(half.encode, output_value="token_embeddings")
-    encoders: dict[str, Callable[[list[str]], list[torch.Tensor]]] = {
+    texts, ours, runtime = sample(corpus, n_texts), TokenEncoder(name), Runtime.resolve()
+    load_peer = partial(SentenceTransformer, name, device=runtime.device)
+    peer = partial(load_peer().encode, output_value="token_embeddings")
+    plain, tokenizer = Encoder(ours.spec, runtime), shared_tokenizer(ours.spec)
+    with patch("tokgraph.encoding.encoder.prepack_linear_layers"):
+        plain.load()
+    encoders: dict[str, Callable[[list[str]], object]] = {
         "tokgraph": ours.encode,
+        "tokgraph without oneDNN's operators": lambda some: plain(tokenizer(some)),
         "sentence-transformers": peer,
-        "sentence-transformers, bf16": peer_bf16,
-        "sentence-transformers, bf16, batch 16": partial(peer_bf16, batch_size=16),
     }
+    if runtime.precision != "fp32":
+        half = load_peer(model_kwargs={"dtype": PRECISIONS[runtime.precision]})
+        for size in (16, 32):
+            encode = partial(half.encode, batch_size=size, output_value="token_embeddings")
+            encoders[f"sentence-transformers, {runtime.precision}, batch {size}"] = encode
     exact = peer(texts)
     n_tokens = sum(map(len, exact))
-    runners = {name: partial(encoder, texts) for name, encoder in encoders.items()}
+    runners = {title: partial(encoder, texts) for title, encoder in encoders.items()}
     for encoder in encoders.values():
         encoder(texts[:32])  # loads the weights and warms them up
     seconds = race(runners, rounds)
-    if best_device().type == "cpu":
-        seconds["the linear layers alone: the limit"] = n_tokens * _matmul_seconds(ours)
     show(f"Encoding {len(texts):,} texts of {corpus.name}", seconds, n_tokens, "tokens")
     nodes = torch.cat([rows[1:-1] for rows in exact]).cpu()
     cosine = torch.cosine_similarity(torch.cat(ours.encode(texts)), nodes).mean()
     print(f"  mean token cosine to fp32: {cosine:.5f}")
+    alone = {title: partial(_each, encoder, texts[:20]) for title, encoder in encoders.items()}
+    show("20 of them, one at a time", race(alone, rounds))
 
 
-def run_to_parquet(corpus: Path, n_texts: int, rounds: int) -> None:
+def _each(encoder: Callable[[list[str]], object], texts: list[str]) -> None:
+    for text in texts:
+        encoder([text])
+
+
+def run_to_parquet(corpus: Path, n_texts: int, rounds: int, name: str) -> None:
     """Text to shards on disk, with an empty cache. The peer only has to encode. For a GPU."""
-    texts, encoder = many(corpus, n_texts)[0], loaded(TokenEncoder(ENCODER).spec)
-    peer = SentenceTransformer(
-        ENCODER, model_kwargs={"dtype": PRECISIONS[encoder.encoder.precision]}
-    )
+    texts, spec = many(corpus, n_texts)[0], TokenEncoder(name).spec
+    encoder, tokenizer = shared_encoder(spec, Runtime.resolve()), shared_tokenizer(spec)
+    dtype = PRECISIONS[encoder.precision]
+    peer = SentenceTransformer(name, device=encoder.device, model_kwargs={"dtype": dtype})
 
     def to_parquet() -> None:
-        with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, TOKGRAPH_CACHE=folder):
-            starts = range(0, len(texts), SHARD_TEXTS)
-            shards = (encoder.tokenizer(texts[n : n + SHARD_TEXTS]) for n in starts)
-            embed(encoder.spec, shards, len(texts), Path(folder, "out"), lambda _: encoder.encoder)
+        with tempfile.TemporaryDirectory() as folder:
+            shards = map(tokenizer, in_chunks(texts, "Tokenizing", SHARD_TEXTS))
+            embed(encoder, DiskStore(Path(folder)), shards, len(texts), Path(folder, "out"))
 
-    name = f"sentence-transformers, {encoder.encoder.precision}, batch 512"
+    title = f"sentence-transformers, {encoder.precision}, batch 512"
     encode = partial(peer.encode, texts, batch_size=512, output_value="token_embeddings")
-    n_tokens = sum(len(text.ids) for text in encoder.tokenizer(texts))
-    seconds = race({"tokgraph": to_parquet, name: encode}, rounds)
+    n_tokens = sum(len(text.ids) for text in tokenizer(texts))
+    encoder.load()
+    seconds = race({"tokgraph": to_parquet, title: encode}, rounds)
     show(f"{len(texts):,} texts of {corpus.name} to Parquet", seconds, n_tokens, "tokens")
-
-
-@torch.inference_mode()
-def _matmul_seconds(ours: TokenEncoder) -> float:
-    """Per token, for the encoder's own linear layers and nothing else, at their best."""
-    encoder = loaded(ours.spec).encoder
-    layers = [
-        m
-        for m in encoder.model.encoder.modules()
-        if isinstance(m, PrepackedLinear | torch.nn.Linear)
-    ]
-    sizes = {layer.weight.shape[1] for layer in layers}
-    inputs = {n: torch.randn(USUAL_ROWS, n, dtype=PRECISIONS[encoder.precision]) for n in sizes}
-
-    def multiply() -> None:
-        for layer in layers:
-            layer(inputs[layer.weight.shape[1]])
-
-    return min(race({"all": multiply}, 1)["all"] for _ in range(5)) / USUAL_ROWS

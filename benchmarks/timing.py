@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,12 +15,15 @@ from tokgraph.tables.corpus import read_corpus
 Runners = Mapping[str, Callable[[], object]]
 
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
-WATCHER = """
+# It takes a log file and a command, and logs the seconds, the MB and the command.
+METER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-done = subprocess.run(sys.argv[1:], capture_output=True, text=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-sys.exit(done.stderr if done.returncode else 0)
+subprocess.run(sys.argv[2:], check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+with open(sys.argv[1], "a") as log:
+    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+    print(time.perf_counter() - start, megabytes, *sys.argv[2:], file=log)
 """
 
 
@@ -36,9 +40,14 @@ def race(runners: Runners, rounds: int) -> dict[str, float]:
 
 def measure(program: str, *arguments: object, **options: Any) -> tuple[float, float]:
     """The seconds of a program in this environment, and the MB of its largest process."""
-    command = [sys.executable, "-c", WATCHER, Path(sys.executable).with_name(program), *arguments]
-    seconds, peak = map(float, subprocess.check_output(list(map(str, command)), **options).split())
-    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
+    with tempfile.TemporaryDirectory() as folder:
+        log, path = Path(folder, "log"), Path(sys.executable).with_name(program)
+        command = list(map(str, [sys.executable, "-c", METER, log, path, *arguments]))
+        done = subprocess.run(command, capture_output=True, text=True, **options)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        seconds, peak = log.read_text().split()[:2]
+    return float(seconds), float(peak)
 
 
 def sample(path: Path, n: int) -> list[str]:

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
@@ -12,16 +13,16 @@ from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GATConv, global_mean_pool
 
 from benchmarks.timing import Runners, race, show
-from tokgraph.classify import text_examples
-from tokgraph.encoding.source import resolve_encoder
+from tokgraph import TokenEncoder
+from tokgraph.encoding.runtime import Runtime
+from tokgraph.graphs.dataset import TokenGraphs
 from tokgraph.learning.examples import Examples
-from tokgraph.learning.splits import draw_split
+from tokgraph.learning.fitting import fit_model
 from tokgraph.learning.workers import side_by_side
-from tokgraph.model import fit_model
-from tokgraph.recipes import make_recipe
+from tokgraph.protocol.splits import copy_groups, draw_split
+from tokgraph.recipes.presets import make_recipe
+from tokgraph.recipes.settings import TrainSettings
 from tokgraph.tables.corpus import read_corpus
-
-RECIPE = make_recipe("paper")
 
 
 class PlainGAT(nn.Module):
@@ -35,14 +36,15 @@ class PlainGAT(nn.Module):
         return self.head(global_mean_pool(x, batch.batch))
 
 
-def plain_loop(examples: Examples) -> nn.Module:
+def plain_loop(examples: Examples, settings: TrainSettings) -> nn.Module:
     halves: list[list[Data]] = [[], []]
-    for graph, label, half in zip(examples.graphs, examples.labels, examples.folds(2), strict=True):
+    for graph, label, half in zip(
+        examples.graphs, examples.labels, examples.fold_numbers(2), strict=True
+    ):
         halves[half].append(graph.update({"y": torch.tensor([label])}))
-    settings = RECIPE.train
     train = DataLoader(halves[0], settings.batch_size, shuffle=True)
     validation = DataLoader(halves[1], settings.batch_size)
-    network = PlainGAT(examples.graphs.width, examples.n_classes)
+    network = PlainGAT(examples.graphs.width, examples.targets.shape[1])
     optimizer, best = torch.optim.Adam(network.parameters(), settings.learning_rate), -1
     for _ in range(settings.epochs):
         network.train()
@@ -58,18 +60,20 @@ def plain_loop(examples: Examples) -> nn.Module:
     return kept
 
 
-def run(path: Path, n_splits: int) -> None:
-    corpus, spec = read_corpus(path), resolve_encoder(**RECIPE.encoder.model_dump())
-    splits, jobs = [], []
+def run(path: Path, n_splits: int, name: str, epochs: int) -> None:
+    corpus, encoder, runtime = read_corpus(path), TokenEncoder(name), Runtime("cpu")
+    recipe, splits, jobs = make_recipe("paper", {"train.epochs": epochs}), [], []
     for seed in range(100, 100 + n_splits):
         rows = draw_split(corpus.texts, corpus.labels, 40, seed, path.name).labelled
-        texts, labels = [corpus.texts[n] for n in rows], [corpus.labels[n] for n in rows]
-        examples, classes = text_examples(texts, labels, spec, RECIPE.graph.n_hops)
+        texts = [corpus.texts[n] for n in rows]
+        classes, labels = np.unique([corpus.labels[n] for n in rows], return_inverse=True)
+        graphs = TokenGraphs.from_features([x.half().numpy() for x in encoder.encode(texts)], 1)
+        examples = Examples(graphs, Examples.task.targets(labels, len(classes)), copy_groups(texts))
         splits.append(examples)
-        jobs.append(partial(our_loop, examples, classes, spec, RECIPE, seed))
+        jobs.append(partial(our_loop, examples, list(classes), encoder.spec, recipe, seed, runtime))
     runners: Runners = {
-        "tokgraph": partial(side_by_side, jobs),
-        "plain PyG loop": lambda: [plain_loop(examples) for examples in splits],
+        "tokgraph": partial(side_by_side, jobs, runtime.device),
+        "plain PyG loop": lambda: [plain_loop(examples, recipe.train) for examples in splits],
     }
     show(f"Training {n_splits} splits of {path.name} with the paper recipe", race(runners, 1))
 

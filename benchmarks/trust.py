@@ -14,11 +14,9 @@ import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
 from tokgraph import TokenGraphClassifier
-from tokgraph.classify import text_graphs
-from tokgraph.learning.splits import draw_split, seeded_order
+from tokgraph.protocol.splits import draw_split, seeded_order
 from tokgraph.tables.corpus import Corpus, read_corpus, read_texts
-from tokgraph.trust.explanation import by_word, inside
-from tokgraph.trust.words import without
+from tokgraph.uses.words import without
 
 Figures = Iterator[tuple[str, float]]
 EXPLAINED, TESTED, POOL = 60, 2000, 5000  # texts per seed
@@ -53,14 +51,12 @@ def explanations(seed: int) -> Figures:
         for text in take(name, rng.permutation(rest)[:EXPLAINED].tolist())[0]:
             found, best = model.explain(text), int(model.predict_proba([text]).argmax())
             spans = [(word.start, word.end) for word in found.words]
-            (graphs,) = text_graphs(
-                [text], model.model_.encoder, model.model_.n_hops, keep="memory"
-            )
             source, _, share = np.array(found.attention).T
+            paid = np.bincount(source.astype(int), share)
+            starts, ends = np.array([token[1:] for token in found.tokens]).T
             rankings = {
                 "deletion (ours)": np.array([word.score for word in found.words]),
-                "gradient": by_word(inside(model.model_, graphs, best)[0], found.tokens, spans),
-                "attention": by_word(np.bincount(source.astype(int), share), found.tokens, spans),
+                "attention": np.array([paid[(starts < b) & (ends > a)].sum() for a, b in spans]),
                 "random": rng.random(len(spans)),
             }
             tops = [np.argsort(-s)[: max(1, round(len(spans) / 5))] for s in rankings.values()]

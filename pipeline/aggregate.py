@@ -2,8 +2,8 @@
 
 from pipeline.stage import RESULTS, run
 from tokgraph.base.files import read_json, write_json
-from tokgraph.params import load_params
-from tokgraph.results import summarize
+from tokgraph.study.params import load_params
+from tokgraph.study.results import summarize
 
 
 def main() -> None:

@@ -1,24 +1,24 @@
 """Run another method on the same splits."""
 
-from pipeline.stage import ARTIFACTS, RESULTS, SETTINGS, run
+from pipeline.stage import ARTIFACTS, CACHE, RESULTS, SETTINGS, run
 from tokgraph.base.files import read_json
 from tokgraph.baselines.common.lookup import find_method
 from tokgraph.baselines.common.runner import run_method
-from tokgraph.corpora import read_rows, read_splits, read_texts
-from tokgraph.results import write_results
-from tokgraph.settings import EncoderSettings
+from tokgraph.study.corpora import read_labels, read_splits, read_texts
+from tokgraph.study.results import write_results
 
 
 def main(corpus: str, key: str) -> None:
     method, given = find_method(key), read_json(SETTINGS / corpus / f"{key}.json")
-    folder, rows = ARTIFACTS / corpus, read_rows(ARTIFACTS / corpus)
+    folder, rows = ARTIFACTS / corpus, read_labels(ARTIFACTS / corpus)
     runs = run_method(
         method,
         method.settings(**given["settings"]),
         tuple(read_texts(folder)),
         rows,
         read_splits(folder),
-        given["encoder"] and EncoderSettings(**given["encoder"]),
+        given["encoder"],
+        CACHE,
         folder / f"{method.recipe}/features",
     )
     write_results(RESULTS, corpus, key, list(runs), rows)

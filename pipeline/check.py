@@ -7,19 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.corpus import read_and_split
-from pipeline.stage import SETTINGS, run
-from tokgraph.base.files import write_json
-from tokgraph.baselines.common.lookup import find_method, method_modules
-from tokgraph.imports import fingerprint, imported_files
-from tokgraph.params import Params, load_params
-from tokgraph.recipes import make_recipe
-from tokgraph.settings import validated
+from pipeline.fingerprint import strings
+from pipeline.stage import INPUTS, SETTINGS, run
+from tokgraph.base.files import read_json, write_json
+from tokgraph.base.settings import validated
+from tokgraph.baselines.common.lookup import find_method, method_fingerprint
+from tokgraph.recipes.presets import make_recipe
+from tokgraph.recipes.settings import Recipe
+from tokgraph.study.params import Params, load_params
+
+
+def encoder_settings(recipe: Recipe) -> dict[str, Any]:
+    """A local encoder's revision is its files, so that a change to them reruns what uses it."""
+    revision = read_json(INPUTS).get(recipe.encoder.name, recipe.encoder.revision)
+    return recipe.encoder.model_dump() | {"revision": revision}
 
 
 def check_recipe(params: Params, name: str) -> dict[str, Any]:
     for corpus in params.corpora:
         recipe, folder = params.recipe(name, corpus), SETTINGS / corpus / name
-        write_json(folder / "encoder.json", recipe.encoder.model_dump())
+        write_json(folder / "encoder.json", encoder_settings(recipe))
         write_json(folder / "graph.json", recipe.graph.model_dump())
         write_json(folder / "class_names.json", recipe.train.class_names)
     return {"title": name, "transductive": recipe.train.unlabelled, "shards": name}
@@ -28,15 +35,14 @@ def check_recipe(params: Params, name: str) -> dict[str, Any]:
 def check_baseline(params: Params, key: str) -> dict[str, Any]:
     method, where = find_method(key), f"params.yaml: baselines.{key}."
     settings = validated(method.settings, params.baselines[key] or {}, where).model_dump()
-    # With its own fingerprint, a method is not rerun for a change to another.
-    code = fingerprint(imported_files(method_modules()[key]).values())
+    files = list(map(read_json(INPUTS).get, strings(params.baselines[key])))
+    given = {"settings": settings, "files": files, "code": method_fingerprint(key)}
     for corpus in params.corpora:
         encoder = None
         if name := method.recipe:
             recipe = params.recipe(name, corpus) if name in params.recipes else make_recipe(name)
-            encoder = recipe.encoder.model_dump()
-        given = {"settings": settings, "encoder": encoder, "code": code}
-        write_json(SETTINGS / corpus / f"{key}.json", given)
+            encoder = encoder_settings(recipe)
+        write_json(SETTINGS / corpus / f"{key}.json", given | {"encoder": encoder})
     shards = method.recipe if method.reads_shards and method.recipe in params.recipes else None
     return {"title": method.title, "transductive": method.transductive, "shards": shards}
 

@@ -3,9 +3,9 @@
 import sys
 
 from pipeline.stage import ARTIFACTS, run
-from tokgraph.corpora import write_corpus, write_splits
-from tokgraph.learning.splits import Split, draw_sample, draw_split
-from tokgraph.params import Params, load_params
+from tokgraph.protocol.splits import Split, draw_sample, draw_split
+from tokgraph.study.corpora import write_corpus, write_splits
+from tokgraph.study.params import Params, load_params
 from tokgraph.tables.corpus import Corpus, read_corpus
 from tokgraph.tables.labels import check_classes
 

@@ -4,19 +4,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.stage import ARTIFACTS, run
-from tokgraph.corpora import read_rows, read_splits, read_texts
+from tokgraph.graphs.dataset import TokenGraphs
 from tokgraph.learning.examples import Examples
-from tokgraph.learning.graphs import TokenGraphs
-from tokgraph.learning.splits import copy_groups, draw_unlabelled
+from tokgraph.protocol.splits import copy_groups, draw_unlabelled
+from tokgraph.study.corpora import read_labels, read_splits, read_texts
 
 
 def main(corpus: str, recipe: str) -> None:
-    folder, rows = ARTIFACTS / corpus / recipe, read_rows(ARTIFACTS / corpus)
+    folder, rows = ARTIFACTS / corpus / recipe, read_labels(ARTIFACTS / corpus)
     texts = read_texts(ARTIFACTS / corpus)
     for split in read_splits(ARTIFACTS / corpus):
         ids, output = rows.text_id[split.labelled].tolist(), folder / f"datasets/seed-{split.seed}"
         graphs, groups = TokenGraphs.from_shards(folder, ids), copy_groups([texts[i] for i in ids])
-        Examples(graphs, rows.label[split.labelled], groups).save(output / "labelled.safetensors")
+        targets = Examples.task.targets(rows.label[split.labelled], len(rows.classes))
+        Examples(graphs, targets, groups).save(output / "labelled.safetensors")
         test = pa.table({"place": split.test, "text_id": rows.text_id[split.test]})
         pq.write_table(test, output / "test.parquet")
         pool = draw_unlabelled(texts, [texts[i] for i in ids], split.seed)

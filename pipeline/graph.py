@@ -2,8 +2,8 @@
 
 from pipeline.stage import ARTIFACTS, SETTINGS, run
 from tokgraph.base.files import read_json
-from tokgraph.encoding.tokens import read_tokens
-from tokgraph.learning.edges import write_edge_shards
+from tokgraph.graphs.edges import write_edge_shards
+from tokgraph.tokens.parquet import read_tokens
 
 
 def main(corpus: str, recipe: str) -> None:

@@ -1,9 +1,9 @@
 """Embed the class names, for the recipes that learn from them."""
 
-from pipeline.stage import ARTIFACTS, SETTINGS, run
+from pipeline.stage import ARTIFACTS, CACHE, SETTINGS, run
 from tokgraph.base.files import read_json, write_json
-from tokgraph.class_names import name_texts
-from tokgraph.encoding.spec import EncoderSpec
+from tokgraph.tokens.class_names import name_texts
+from tokgraph.tokens.spec import EncoderSpec
 
 
 def main(corpus: str, recipe: str) -> None:
@@ -14,10 +14,14 @@ def main(corpus: str, recipe: str) -> None:
     if texts:
         # Imported here, so that other recipes do not wait for torch.
         from tokgraph.encoding.embedding import embed
-        from tokgraph.encoding.tokenizer import Tokenizer
+        from tokgraph.encoding.encoder import Encoder
+        from tokgraph.encoding.runtime import Runtime
+        from tokgraph.encoding.stores import DiskStore
+        from tokgraph.tokens.tokenizer import Tokenizer
 
         spec = EncoderSpec.from_dict(read_json(folder / "encoder.json"))
-        embed(spec, [Tokenizer(spec)(texts)], len(texts), folder / "names")
+        encoder, tokens = Encoder(spec, Runtime.resolve()), Tokenizer(spec)(texts)
+        embed(encoder, DiskStore(CACHE), [tokens], len(texts), folder / "names")
 
 
 if __name__ == "__main__":

@@ -5,8 +5,9 @@ import time
 from pipeline.stage import ARTIFACTS, RESULTS, run
 from tokgraph.base.files import read_json, write_json
 from tokgraph.encoding.encoder import Encoder
-from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.encoding.tokens import count_texts, read_tokens
+from tokgraph.encoding.runtime import Runtime
+from tokgraph.tokens.parquet import count_texts, read_tokens
+from tokgraph.tokens.spec import EncoderSpec
 
 TIMED_TEXTS = 200
 
@@ -15,7 +16,7 @@ def main(corpus: str, recipe: str) -> None:
     folder = ARTIFACTS / corpus / recipe
     step = max(1, count_texts(folder / "tokens.parquet") // TIMED_TEXTS)
     texts = [text for shard in read_tokens(folder / "tokens.parquet") for text in shard[::step]]
-    encoder = Encoder(EncoderSpec.from_dict(read_json(folder / "encoder.json")))
+    encoder = Encoder(EncoderSpec.from_dict(read_json(folder / "encoder.json")), Runtime.resolve())
     encoder(texts[:32])  # warms it up
     start = time.perf_counter()
     encoder(texts)

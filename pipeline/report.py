@@ -2,9 +2,9 @@
 
 from pipeline.stage import ARTIFACTS, RESULTS, SETTINGS, run
 from tokgraph.base.files import read_json
-from tokgraph.params import load_params
 from tokgraph.report.comparison import Comparison
 from tokgraph.report.output import write_report
+from tokgraph.study.params import load_params
 
 
 def main() -> None:

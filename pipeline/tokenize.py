@@ -6,9 +6,9 @@ import pyarrow.parquet as pq
 
 from pipeline.stage import ARTIFACTS, SETTINGS, run
 from tokgraph.base.files import read_json, write_json
-from tokgraph.encoding.source import resolve_encoder
-from tokgraph.encoding.tokenizer import TokenCounts, Tokenizer
-from tokgraph.encoding.tokens import SHARD_TEXTS, write_tokens
+from tokgraph.tokens.parquet import SHARD_TEXTS, write_tokens
+from tokgraph.tokens.source import resolve_encoder
+from tokgraph.tokens.tokenizer import TokenCounts, Tokenizer
 
 
 def main(corpus: str, recipe: str) -> None:

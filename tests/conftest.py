@@ -9,6 +9,7 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     AWS_EC2_METADATA_DISABLED="true",
     OMP_NUM_THREADS="1",
+    TOKGRAPH_DEVICE="cpu",
     TOKGRAPH_PRECISION="fp32",
 )
 
@@ -16,7 +17,8 @@ os.environ.update(
 @pytest.fixture(scope="session", autouse=True)
 def private_caches(tmp_path_factory):
     folder = tmp_path_factory.mktemp("caches")
-    os.environ.update(TOKGRAPH_CACHE=str(folder), DVC_SITE_CACHE_DIR=str(folder / "dvc"))
+    os.environ.pop("TOKGRAPH_CACHE", None)
+    os.environ.update(DVC_SITE_CACHE_DIR=str(folder / "dvc"))
 
 
 @pytest.fixture(scope="session")
@@ -59,8 +61,8 @@ def model_folder(encoder, corpus, tmp_path_factory):
 @pytest.fixture
 def encoded(monkeypatch):
     """The token ids of every text that goes through an encoder, starting with none loaded."""
-    from tokgraph import token_encoder
-    from tokgraph.encoding.encoder import Encoder
+    from tokgraph import estimator
+    from tokgraph.encoding.encoder import Encoder, shared_encoder
 
     seen, forward = [], Encoder._forward
 
@@ -68,6 +70,7 @@ def encoded(monkeypatch):
         seen.extend(tuple(text.ids) for text in batch)
         return forward(self, batch)
 
-    token_encoder._load.cache_clear()
+    shared_encoder.cache_clear()
+    estimator.MEMORY.clear()
     monkeypatch.setattr(Encoder, "_forward", recording)
     return seen

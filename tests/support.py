@@ -43,7 +43,7 @@ def parse_csv(text):
     return list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"), newline="")))
 
 
-def build_encoder(folder, family="bert", seed=0):
+def build_encoder(folder, family="bert", seed=0, hidden_size=32):
     import torch
     from transformers import AutoConfig, AutoModel, BertTokenizer
 
@@ -55,21 +55,31 @@ def build_encoder(folder, family="bert", seed=0):
     config = AutoConfig.for_model(
         family,
         vocab_size=len(vocab),
-        hidden_size=32,
+        hidden_size=hidden_size,
         intermediate_size=64,
         num_hidden_layers=3,
         num_attention_heads=2,
         max_position_embeddings=66,
         pad_token_id=1,
     )
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
         model = AutoModel.from_config(config)
         # Like a trained encoder, it puts the words of one topic near each other.
         for name, topic in TOPICS.items():
             rows = [list(vocab).index(word) for word in (name, *topic)]
-            model.get_input_embeddings().weight.data[rows] += 0.05 * torch.randn(32)
+            model.get_input_embeddings().weight.data[rows] += 0.05 * torch.randn(hidden_size)
     model.save_pretrained(folder)
+    return folder
+
+
+def build_unigram_encoder(folder):
+    """With XLM-R's kind of tokenizer, as multilingual encoders have."""
+    from transformers import XLMRobertaTokenizer
+
+    build_encoder(folder, "xlm-roberta")
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "▁rain", "▁snow", *"▁</>:adps"]
+    XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces]).save_pretrained(folder)
     return folder
 
 

@@ -5,7 +5,7 @@ import pytest
 from support import ROOT, invoke, make_corpus, parse_csv, write_csv
 
 from tokgraph import TokenGraphClassifier, TokgraphError
-from tokgraph.trust.assessment import FAR, UNCERTAIN
+from tokgraph.model.abstention import FAR, UNCERTAIN
 
 STRANGE = ["xqzj 0917 vvkw", "7777 3333 9999"]
 NEW, NEW_LABELS = make_corpus(600, seed=9)

@@ -1,22 +1,22 @@
 """What every method must do, and the parts that they share."""
 
 import math
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import TOPICS, make_corpus
+from support import ROOT, TOPICS, make_corpus
 
 from tokgraph import TokgraphError
 from tokgraph.baselines.common.lookup import find_method, method_modules
 from tokgraph.baselines.common.runner import run_method
 from tokgraph.baselines.common.task import Method, MethodSettings
 from tokgraph.baselines.common.words import Vocabulary
-from tokgraph.corpora import Rows
-from tokgraph.learning.splits import draw_sample, draw_split
-from tokgraph.settings import EncoderSettings
+from tokgraph.protocol.splits import draw_sample, draw_split
+from tokgraph.study.corpora import Rows
 
 TEXTS, LABELS = make_corpus(150)
 TEXTS[-3:] = ["the", "?!", "zzz"]  # no words are left of these, or no known ones
@@ -51,15 +51,17 @@ def tagger(tmp_path_factory):
 
 
 @pytest.fixture
-def run(encoder, tagger, tmp_path_factory, monkeypatch):
+def run(encoder, tagger, tmp_path_factory):
+    caches = []
+
     def run(key, rows=ROWS, texts=TEXTS, fresh=True, **changes):
         if fresh:  # or a repeat could be answered from the cache
-            monkeypatch.setenv("TOKGRAPH_CACHE", str(tmp_path_factory.mktemp("cache")))
+            caches.append(tmp_path_factory.mktemp("cache"))
         method = find_method(key) if isinstance(key, str) else key
         values = QUICK.get(key, {}) | changes
         values |= {"tagger": tagger} if "tagger" in method.settings.model_fields else {}
         options = method.settings(**values), tuple(texts), rows, [SPLIT]
-        (result,) = run_method(method, *options, EncoderSettings(name=encoder))
+        (result,) = run_method(method, *options, {"name": encoder}, caches[-1])
         return result
 
     return run
@@ -92,6 +94,22 @@ def test_bertgcn_takes_the_fine_tuned_pass_and_books_its_time(run, monkeypatch):
     mixed = run("bertgcn", fresh=False, mix=0.0)
     np.testing.assert_allclose(mixed.confidence, tuned.confidence, atol=1e-5)
     assert mixed.fit_seconds > tuned.fit_seconds > 0
+
+
+@pytest.mark.parametrize(
+    "file", ["encoding/encoder.py", "tokens/tokenizer.py", "baselines/common/task.py"]
+)
+def test_the_fine_tuned_pass_is_not_reused_after_an_edit_to_what_it_imports(
+    file, run, monkeypatch, tmp_path
+):
+    package = shutil.copytree(ROOT / "tokgraph", tmp_path / "tokgraph")
+    monkeypatch.setattr("tokgraph.baselines.common.tuning.PACKAGE", package)
+    run("finetune", tuning={"epochs": 1})
+    monkeypatch.setattr("tokgraph.baselines.common.tuning.load_transformer", lambda *_: 1 / 0)
+    run("finetune", fresh=False, tuning={"epochs": 1})
+    (package / file).write_text("# changed")
+    with pytest.raises(ZeroDivisionError):
+        run("finetune", fresh=False, tuning={"epochs": 1})
 
 
 def test_a_sample_is_the_test_rows_in_the_fixed_sample(run):

@@ -17,12 +17,21 @@ from support import ROOT, free_port, make_corpus, start
 
 from tokgraph.base.files import write_json
 from tokgraph.encoding.embedding import embed
-from tokgraph.encoding.shards import read_column
-from tokgraph.encoding.source import resolve_encoder
-from tokgraph.encoding.tokenizer import Tokenizer
-from tokgraph.encoding.tokens import SHARD_TEXTS, write_tokens
+from tokgraph.encoding.encoder import Encoder
+from tokgraph.encoding.runtime import Runtime
+from tokgraph.encoding.shards import read_column, shard_metadata
+from tokgraph.encoding.stores import DiskStore
+from tokgraph.tokens.parquet import SHARD_TEXTS, write_tokens
+from tokgraph.tokens.source import resolve_encoder
+from tokgraph.tokens.tokenizer import Tokenizer
 
 N_SHARDS = 16
+# The stage, on a machine whose hardware differs from the workers'.
+DRIVER = """
+from pipeline import embed
+embed.Runtime.resolve = lambda: embed.Runtime("cpu", "fp16")
+embed.run(embed.main)
+"""
 
 
 @pytest.fixture
@@ -45,14 +54,16 @@ def cluster():
         head = start(
             *f"ray start --head --block --node-ip-address=127.0.0.1 {options}".split(),
             "--object-store-memory=200000000",
-            TOKGRAPH_CACHE=Path(home, "cache"),
             **variables,
         )
         try:
             while socket.socket().connect_ex(("127.0.0.1", port)):
                 assert head.poll() is None, head.stdout.read()
                 time.sleep(0.2)
-            yield psutil.Process(head.pid), variables | {"RAY_ADDRESS": f"127.0.0.1:{port}"}
+            yield (
+                psutil.Process(head.pid),
+                variables | {"TOKGRAPH_RAY_ADDRESS": f"127.0.0.1:{port}"},
+            )
         finally:
             if head.poll() is None:
                 for process in psutil.Process(head.pid).children(recursive=True):
@@ -69,8 +80,14 @@ def test_rays_shards_equal_the_local_ones_though_a_worker_is_killed(cluster, enc
     shards = [tokens[n : n + SHARD_TEXTS] for n in range(0, len(tokens), SHARD_TEXTS)]
     write_json(folder / "encoder.json", spec.to_dict())
     write_tokens(folder / "tokens.parquet", shards)
-    command = "python", "-m", "pipeline.embed", "corpus", "recipe"
-    options = {"cwd": tmp_path, "TOKGRAPH_CACHE": tmp_path / "cache", **variables}
+    (tmp_path / "driver.py").write_text(DRIVER)
+    command = "python", "driver.py", "corpus", "recipe"
+    options = {
+        "cwd": tmp_path,
+        "TOKGRAPH_PRECISION": "",
+        "TOKGRAPH_CACHE": tmp_path / "cache",
+        **variables,
+    }
 
     stage = start(*command, **options)
     while not list(folder.glob("features/*.parquet")):
@@ -83,9 +100,19 @@ def test_rays_shards_equal_the_local_ones_though_a_worker_is_killed(cluster, enc
     output = stage.communicate()[0]
     assert stage.returncode == 0, output
 
-    embed(spec, shards, len(tokens), tmp_path / "local")
+    # They are kept under the workers' precision, not under the one that the stage's machine has.
+    made = shard_metadata(folder / "features/shard-000000.parquet")["precision"]
+    store, keys = DiskStore(tmp_path / "cache"), [tokens[0].key()]
+    assert made == Runtime.detect("cpu").precision
+    assert store.find(Encoder(spec, Runtime("cpu", made)), keys)
+    assert not store.find(Encoder(spec, Runtime("cpu", "fp16")), keys)
+
+    local = Encoder(spec, Runtime("cpu", made))
+    embed(local, DiskStore(tmp_path / "other"), shards, len(tokens), tmp_path / "local")
     ours, rays = tmp_path / "local", folder / "features"
     assert pq.read_table(rays, columns=["id", "key"]) == pq.read_table(ours, columns=["id", "key"])
     expected, found = (read_column(f, "features", range(len(tokens))) for f in (ours, rays))
-    np.testing.assert_allclose(np.concatenate(found), np.concatenate(expected), atol=2e-3)
+    np.testing.assert_allclose(
+        np.concatenate(found), np.concatenate(expected), atol=2e-3 if made == "fp32" else 0.1
+    )
     assert "Encoded 0 of" in start(*command, **options).communicate()[0]

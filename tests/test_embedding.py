@@ -9,24 +9,27 @@ import pytest
 from support import make_corpus
 
 from tokgraph import TokenEncoder, TokgraphError
-from tokgraph.base.errors import exit_on_mistake
+from tokgraph.base.process import exit_on_mistake
 from tokgraph.encoding import embedding, shards
-from tokgraph.encoding.source import resolve_encoder
-from tokgraph.encoding.tokenizer import Tokenizer
-from tokgraph.encoding.tokens import SHARD_TEXTS
+from tokgraph.encoding.encoder import Encoder
+from tokgraph.encoding.runtime import Runtime
+from tokgraph.encoding.stores import DiskStore
+from tokgraph.tokens.parquet import SHARD_TEXTS
+from tokgraph.tokens.source import resolve_encoder
+from tokgraph.tokens.tokenizer import Tokenizer
 
 TEXTS = make_corpus(2200)[0]
 
 
 @pytest.fixture
-def embed(encoder, tmp_path, monkeypatch):
-    monkeypatch.setenv("TOKGRAPH_CACHE", str(tmp_path / "cache"))
+def embed(encoder, tmp_path):
     spec = resolve_encoder(encoder)
     tokenizer = Tokenizer(spec)
 
     def run(texts, name):
         chunks = [tokenizer(texts[n : n + SHARD_TEXTS]) for n in range(0, len(texts), SHARD_TEXTS)]
-        return embedding.embed(spec, chunks, len(texts), tmp_path / name)
+        model, store = Encoder(spec, Runtime.resolve()), DiskStore(tmp_path / "cache")
+        return embedding.embed(model, store, chunks, len(texts), tmp_path / name)
 
     return run
 
@@ -109,10 +112,10 @@ def test_a_full_disk_is_one_line_and_the_rerun_resumes(embed, monkeypatch):
     def until_full(path, *arguments):
         if path.name != "shard-000000.parquet":
             raise OSError(errno.ENOSPC, "No space left on device")
-        shards.write_shard(path, *arguments)
+        shards.write_features(path, *arguments)
 
     with monkeypatch.context() as full:
-        full.setattr(embedding, "write_shard", until_full)
+        full.setattr(embedding, "write_features", until_full)
         with pytest.raises(SystemExit, match="the disk is full"), exit_on_mistake():
             embed(TEXTS, "out")
     assert embed(TEXTS, "out") == len(TEXTS) - SHARD_TEXTS

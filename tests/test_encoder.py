@@ -5,14 +5,14 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import FILLER, build_encoder
+from support import FILLER, ROOT, build_encoder, build_unigram_encoder, parse_csv
 from transformers import AutoModel, AutoTokenizer
 
 from tokgraph import TokenEncoder, TokgraphError
-from tokgraph.encoding.device import best_precision
 from tokgraph.encoding.encoder import Encoder
-from tokgraph.encoding.source import resolve_encoder
-from tokgraph.encoding.tokenizer import TokenCounts, Tokenizer
+from tokgraph.encoding.runtime import Runtime
+from tokgraph.tokens.source import resolve_encoder
+from tokgraph.tokens.tokenizer import TokenCounts, Tokenizer
 
 TEXTS = ["rain", "the team was very good today", "bread and soup", "zebra", "rain", "a new cake"]
 
@@ -39,8 +39,9 @@ def test_a_text_has_one_node_per_token_whatever_its_batch(encoder, texts):
 
 def test_a_padded_batch_as_on_a_gpu_gives_the_same_nodes(encoder):
     spec = resolve_encoder(encoder)
-    tokens, model = Tokenizer(spec)(TEXTS), Encoder(spec)
-    expected, model.layout = model(tokens), "padded"
+    tokens, model = Tokenizer(spec)(TEXTS), Encoder(spec, Runtime())
+    expected = model(tokens)
+    model.layout = "padded"
     model.model.set_attn_implementation("sdpa")
     for padded, alone in zip(model(tokens), expected, strict=True):
         np.testing.assert_allclose(padded, alone, atol=2e-3, rtol=2e-3)
@@ -48,7 +49,7 @@ def test_a_padded_batch_as_on_a_gpu_gives_the_same_nodes(encoder):
 
 def test_a_batch_that_runs_out_of_memory_is_halved(encoder, monkeypatch):
     spec = resolve_encoder(encoder)
-    tokens, model = Tokenizer(spec)(FILLER), Encoder(spec)
+    tokens, model = Tokenizer(spec)(FILLER), Encoder(spec, Runtime())
     expected, forward = model(tokens), model._forward
 
     def small_memory(batch):
@@ -129,7 +130,33 @@ def test_bf16_is_used_only_where_it_is_fast_and_exact(
     family, native, expected, tmp_path, monkeypatch
 ):
     monkeypatch.delenv("TOKGRAPH_PRECISION")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
-    assert best_precision(resolve_encoder(str(build_encoder(tmp_path, family)))) == expected
+    assert (
+        Runtime.resolve().precision_of(resolve_encoder(str(build_encoder(tmp_path, family))))
+        == expected
+    )
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_16_bits_stay_close_to_fp32_on_a_real_encoder(precision, monkeypatch):
+    rows = parse_csv((ROOT / "data/raw/mr.csv").read_text(encoding="utf-8"))
+    model = TokenEncoder("sentence-transformers/all-MiniLM-L6-v2", layers=[1, -1])
+    exact = torch.cat(model.encode([row["text"] for row in rows[:12]]))
+    monkeypatch.setenv("TOKGRAPH_PRECISION", precision)
+    rounded = torch.cat(model.encode([row["text"] for row in rows[:12]]))
+    assert not torch.equal(rounded, exact)
+    assert torch.cosine_similarity(rounded, exact).min() > 0.999
+
+
+def test_a_unigram_tokenizer_keeps_control_tokens_as_text_and_its_offsets(tmp_path):
+    folder = build_unigram_encoder(tmp_path)
+    tokenizer, text = (
+        Tokenizer(resolve_encoder(str(folder), prefix="a: ")),
+        "  rain </s> <pad> snow",
+    )
+    (tokens,), pieces = tokenizer([text]), tokenizer.pieces(text)
+    special = AutoTokenizer.from_pretrained(folder).all_special_ids
+    assert not set(tokens.ids[tokens.start : tokens.stop]) & set(special)
+    assert all(text[start:end] == token.strip("▁") for token, start, end in pieces if token != "▁")
+    assert len(pieces) == len(TokenEncoder(folder, prefix="a: ").encode([text])[0])

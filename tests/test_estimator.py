@@ -13,7 +13,8 @@ from sklearn.preprocessing import FunctionTransformer
 from support import ROOT, make_corpus, parse_csv
 
 from tokgraph import TokenGraphClassifier, TokgraphError
-from tokgraph.class_names import name_texts
+from tokgraph.learning import linear
+from tokgraph.tokens.class_names import name_texts
 
 both_recipes = pytest.mark.parametrize("recipe", ["default", "paper"])
 NEW_TEXTS, NEW_LABELS = make_corpus(150, seed=1)
@@ -123,6 +124,14 @@ def test_one_or_two_examples_per_class_train(n, recipe, classifier, corpus):
     model = classifier(recipe).fit(texts, labels)
     assert model.predict(texts[:3]).tolist() == labels[:3]
     assert (model.estimate_ is None) == (n == 3)
+
+
+def test_1000_labels_add_logistic_regression_and_still_learn(classifier, monkeypatch):
+    fitted, fit = [], linear.fit_logistic
+    monkeypatch.setattr(linear, "fit_logistic", lambda *a, **k: fitted.append(1) or fit(*a, **k))
+    model = classifier(train__epochs=1).fit(*make_corpus(1000, seed=7))
+    assert len(fitted) == 5  # one for each fold, and the final one
+    assert min(model.score(NEW_TEXTS, NEW_LABELS), model.estimate_.low) > 0.97
 
 
 def test_150_classes_of_two_examples_train(classifier):

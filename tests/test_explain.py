@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import TOPICS, invoke
 
 from tokgraph import TokenGraphClassifier, TokgraphError
-from tokgraph.trust.words import word_spans
+from tokgraph.uses.words import word_spans
 
 FAMILY = "👨‍👩‍👧"
 PIECES = [
@@ -79,12 +79,18 @@ def test_a_score_is_what_deleting_the_word_does_to_the_log_odds(model):
     assert scores["rain"] == pytest.approx(expected, abs=0.01)
 
 
-def test_a_long_text_costs_few_passes_and_its_unread_end_scores_nothing(model_folder, encoded):
-    text = " ".join(["the", "a", "very", "today", "was", "good", "rain"] * 20)
-    found = TokenGraphClassifier.load(model_folder).explain(text)
-    assert len(encoded) < 25
-    assert max(found.words, key=lambda word: word.score).text == "rain"
-    assert {word.score for word in found.words[len(found.tokens) :]} == {0}
+def test_each_word_of_a_long_text_is_deleted_alone_and_unread_ones_score_0(model):
+    words = [
+        *["the", "a", "very", "today", "was", "good", "rain", "soup", "goal", "we", "like"] * 8
+    ]
+    found = model.explain(" ".join(words))
+    read = words[: len(found.tokens)]
+    texts = [" ".join(read[:n] + read[n + 1 :]) for n in range(len(read))]
+    chance = model.predict_proba([" ".join(read), *texts])[:, model.classes_ == found.label][:, 0]
+    odds = np.log(chance / (1 - chance))
+    assert len(read) == 62
+    np.testing.assert_allclose([w.score for w in found.words[:62]], odds[0] - odds[1:], atol=0.01)
+    assert {word.score for word in found.words[62:]} == {0}
 
 
 def test_each_tokens_attention_adds_up_to_one(model):

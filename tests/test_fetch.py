@@ -10,7 +10,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from tokgraph import TokgraphError
-from tokgraph.fetch import SOURCES, fetch
+from tokgraph.project.fetch import SOURCES, fetch
 from tokgraph.tables.corpus import read_corpus
 
 RECORD = "{}\r\n\r\nlink\r\n0\r\ndate\r\nsource\r\n{}\r\n\r\n"

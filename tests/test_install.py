@@ -43,9 +43,9 @@ def test_a_project_from_the_wheel_runs_and_follows_upgrades(site, encoder, tmp_p
     # Nothing of this machine is in the stages, so two people's runs have the same keys.
     assert str(site) not in (project / "dvc.yaml").read_text() + (project / "dvc.lock").read_text()
 
-    with (site / "tokgraph/learning/gat.py").open("a") as code:
+    with (site / "tokgraph/learning/training.py").open("a") as code:
         code.write("# a new version\n")
-    assert ran() - {"aggregate", "report"} == {"fingerprint", "train"}
+    assert ran() - {"aggregate", "report"} == {"fingerprint", "check", "dataset", "train"}
 
     with (site / "tokgraph/template/pipeline/train.py").open("a") as code:
         code.write("# a new version\n")

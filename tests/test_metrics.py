@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, f1_score
 
-from tokgraph.metrics import calibration_error, classification_scores, wilson_interval
+from tokgraph.protocol.metrics import calibration_error, classification_scores, wilson_interval
 
 quick = settings(derandomize=True, deadline=None, max_examples=40)
 
@@ -19,12 +18,14 @@ def test_scores_agree_with_scikit_learn(pairs):
     assert scores["macro_f1"] == pytest.approx(f1_score(actual, predicted, average="macro"))
 
 
-@quick
-@given(st.integers(0, 30), st.integers(1, 30))
-def test_the_interval_agrees_with_scipy(right, wrong):
-    expected = binomtest(right, right + wrong).proportion_ci(method="wilson")
-    found = wilson_interval(right / (right + wrong), right + wrong)
-    assert found == pytest.approx(tuple(expected), abs=1e-4)
+def test_no_prediction_is_wrong_and_no_class():
+    scores = classification_scores(np.array([0, 0, 1]), np.array([0, -1, 1]), "abc")
+    assert scores["per_class"]["a"] == {"precision": 1, "recall": 0.5, "f1": 2 / 3, "n": 2}
+    assert (list(scores["per_class"]), scores["accuracy"]) == (["a", "b"], 2 / 3)
+
+
+def test_the_interval_is_wilsons():
+    assert wilson_interval(8, 10) == pytest.approx((0.4902, 0.9433), abs=1e-4)
 
 
 def test_calibration_error_weighs_each_bins_gap():

@@ -6,13 +6,15 @@ from hypothesis import strategies as st
 from torch_geometric.data import Batch
 from torch_geometric.nn import GATConv, global_mean_pool
 
-from tokgraph.learning.edges import window_edges
+from tokgraph.encoding.runtime import seeded
+from tokgraph.graphs.dataset import TokenGraphs
+from tokgraph.graphs.edges import window_edges
+from tokgraph.graphs.networks import GraphNetwork, predict_logits
+from tokgraph.learning.crossfit import fit_crossfit
 from tokgraph.learning.examples import Examples
-from tokgraph.learning.gat import GraphNetwork
-from tokgraph.learning.graphs import TokenGraphs
 from tokgraph.learning.holdout import fit_holdout
-from tokgraph.learning.training import predict_logits, seeded, validation_scores
-from tokgraph.settings import TrainSettings
+from tokgraph.learning.training import validate
+from tokgraph.recipes.settings import TrainSettings
 
 quick = settings(derandomize=True, deadline=None, max_examples=30)
 
@@ -54,18 +56,38 @@ def test_edges_matter_and_other_graphs_in_the_batch_do_not(conv):
 
 
 def test_holdout_keeps_a_copy_of_the_best_epoch_not_the_last():
-    examples = Examples(random_graphs([4] * 40), np.arange(40) % 2, np.arange(40))
+    examples = Examples(
+        random_graphs([4] * 40), np.eye(2, dtype=np.float32)[np.arange(40) % 2], np.arange(40)
+    )
     with seeded(0):
-        fit = fit_holdout(examples, TrainSettings(epochs=30, learning_rate=0.01))
+        fit = fit_holdout(examples, TrainSettings(epochs=30, learning_rate=0.01), "cpu")
     best = max(fit.curve, key=lambda p: (p["validation_accuracy"], -p["validation_loss"]))
-    logits = predict_logits(fit.network, examples.graphs.subset(fit.checked))
-    scores = validation_scores(logits, examples.labels[fit.checked])
+    logits = predict_logits(fit.network, examples.graphs.subset(fit.held_out))
+    scores = validate(logits, examples.subset(fit.held_out))
     assert best["epoch"] < 30
     assert scores["validation_loss"] == pytest.approx(best["validation_loss"])
 
 
+@pytest.mark.parametrize(("n_hops", "low", "high"), [(1, 0.9, 1), (0, 0.35, 0.65)])
+def test_the_graph_networks_alone_learn_which_tokens_are_neighbours(n_hops, low, high):
+    # Both classes hold the same tokens. Only in one do the first two stand side by side.
+    rng, labels = np.random.default_rng(0), np.arange(500) % 2
+    tokens = rng.integers(2, 8, (500, 8))
+    for row, start in enumerate(rng.integers(0, 3, 500)):
+        tokens[row, [start, start + (5 if labels[row] else 1)]] = 0, 1
+    graphs = TokenGraphs.from_features(list(np.eye(8, dtype=np.float16)[tokens]), n_hops)
+    examples = Examples(graphs, np.eye(2, dtype=np.float32)[labels], np.arange(500))
+    settings = TrainSettings(
+        hidden=32, readout="mean_max", learning_rate=0.01, epochs=12, batch_size=16, folds=2
+    )
+    with seeded(0):
+        fit = fit_crossfit(examples.subset(np.arange(300)), 1, settings, "cpu", [], [])
+    by_member = fit.network.all_parts([graphs.subset(range(300, 500))])[1]
+    assert low < np.mean(by_member.mean(0).argmax(1).numpy() == labels[300:]) <= high
+
+
 def test_collated_examples_come_back_whole(tmp_path):
-    examples = Examples(random_graphs([3, 0, 1, 5]), np.array([0, 1, 1, 0]), np.arange(4))
+    examples = Examples(random_graphs([3, 0, 1, 5]), np.eye(2)[[0, 1, 1, 0]], np.arange(4))
     examples.save(tmp_path / "examples.safetensors")
     loaded = Examples.load(tmp_path / "examples.safetensors")
     assert loaded.labels.tolist() == [0, 1, 1, 0]

@@ -1,10 +1,11 @@
+import grimp
 import pytest
+from ruamel.yaml import YAML
 from support import ROOT
 
-from scripts.stage_code import with_current_code
 from tokgraph import TokgraphError
-from tokgraph.params import load_params
-from tokgraph.recipes import make_recipe
+from tokgraph.recipes.presets import make_recipe
+from tokgraph.study.params import load_params
 
 SHIPPED = (ROOT / "params.yaml").read_text()
 
@@ -21,8 +22,15 @@ def test_the_shipped_values_are_the_presets(name):
 
 
 def test_each_stage_lists_the_code_that_it_imports():
-    pipeline = (ROOT / "dvc.yaml").read_text()
-    assert pipeline == with_current_code(pipeline), "run `make format`"
+    imports = grimp.build_graph("tokgraph", "pipeline", exclude_type_checking_imports=True)
+    methods = imports.find_children("tokgraph.baselines")
+    for name, stage in YAML().load(ROOT / "dvc.yaml")["stages"].items():
+        deps = [path.removesuffix(".py") for path in stage.get("do", stage).get("deps", [])]
+        listed = tuple(path.replace("/", ".") + "." for path in deps)
+        starts = {f"pipeline.{name}", *(methods if name == "baseline" else ())}
+        needed = set().union(*map(imports.find_upstream_modules, starts))
+        missing = {module for module in needed if not f"{module}.".startswith(listed)}
+        assert stage.get("always_changed") or not missing, name
 
 
 def test_an_exponent_without_a_point_is_a_number(tmp_path):

@@ -23,9 +23,9 @@ from support import (
 )
 
 from tokgraph import TokenGraphClassifier
-from tokgraph.corpora import read_splits
-from tokgraph.encoding.tokens import SHARD_TEXTS
-from tokgraph.recipes import make_recipe
+from tokgraph.recipes.presets import make_recipe
+from tokgraph.study.corpora import read_splits
+from tokgraph.tokens.parquet import SHARD_TEXTS
 
 TEXTS, LABELS = make_corpus(300)
 GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
@@ -35,15 +35,16 @@ pytestmark = pytest.mark.xdist_group("pipeline")
 class Project:
     def __init__(self, folder):
         self.folder = folder
-        self.options = {"cwd": folder, "TOKGRAPH_CACHE": folder.with_suffix(".cache")}
+        self.options = {"cwd": folder}
 
     def dvc(self, *arguments, fails=False):
         self.output = run("dvc", *arguments, fails=fails, **self.options)
         return self.output
 
     def ran(self, *arguments):
-        """The stages that `dvc repro` runs."""
-        return set(re.findall(r"Running stage '(.+?)'", self.dvc("repro", *arguments)))
+        """The stages that `dvc repro` runs, but for the one that always does."""
+        ran = set(re.findall(r"Running stage '(.+?)'", self.dvc("repro", *arguments)))
+        return ran - {"fingerprint"}
 
     def set(self, changes):
         params = YAML().load(self.folder / "params.yaml")
@@ -98,7 +99,6 @@ def finished(encoder, tmp_path_factory):
 
 @pytest.fixture
 def project(finished, tmp_path):
-    shutil.copytree(finished.options["TOKGRAPH_CACHE"], tmp_path / "project.cache")
     return Project(shutil.copytree(finished.folder, tmp_path / "project"))
 
 
@@ -133,12 +133,17 @@ def test_nothing_about_training_or_labels_touches_the_encoder(project):
         }
     )
     project.write_corpus(TEXTS, ["sport", "", *LABELS[2:]])
-    for name in ("learning/training.py", "learning/gat.py", "settings.py", "recipes.py"):
+    for name in (
+        "learning/training.py",
+        "graphs/networks.py",
+        "model/task.py",
+        "recipes/presets.py",
+    ):
         with (project.folder / "tokgraph" / name).open("a") as code:
             code.write("# changed\n")
     ran = {stage.partition("@")[0] for stage in project.ran()}
     assert {"graph", "dataset", "train"} <= ran
-    assert not {"tokenize", "embed"} & ran
+    assert not {"tokenize", "embed", "pace", "names"} & ran
     assert project.files("results/runs/mr/paper").keys().isdisjoint(before)
 
 
@@ -173,7 +178,7 @@ def test_a_killed_embedding_resumes_to_the_same_shards(project):
     encoded = int(re.search(r"Encoded (\d+)", project.dvc("repro", "embed@mr-paper"))[1])
     assert 0 < encoded <= n_texts - done * SHARD_TEXTS
     resumed = project.files(features)
-    shutil.rmtree(project.options["TOKGRAPH_CACHE"])
+    shutil.rmtree(project.folder / "artifacts/_cache")
     assert f"Encoded {n_texts} " in project.dvc("repro", "-s", "-f", "embed@mr-paper")
     assert project.files(features) == resumed
 
@@ -249,11 +254,46 @@ def test_all_methods_run_and_the_recipes_equal_the_estimator(project, encoder):
 def test_a_method_of_ones_own_runs_and_only_its_own_changes_rerun_it(project):
     docs = (ROOT / "docs/baselines.md").read_text(encoding="utf-8")
     path, code = re.search(r"```python\n# (\S+)\n(.*?)```", docs, re.DOTALL).groups()
-    (project.folder / path).write_text(code)
+    (project.folder / path).write_text(code + "from . import helper\n")
+    (project.folder / "pipeline/methods/helper.py").write_text("")
     project.set({"baselines": {"naive_bayes": {"splits": 1}, "tfidf_svm": {}}})
     project.dvc("repro")
     row = parse_csv((project.folder / "results/tables/table.csv").read_text(encoding="utf-8"))[1]
     assert (row["method"], row["splits"]) == ("naive_bayes", "1")
     assert float(row["accuracy"]) > 0.9
-    (project.folder / path).write_text(code + "# changed\n")
-    assert project.ran("baseline") == {"check", "baseline@mr-naive_bayes"}
+    for changed in (path, "pipeline/methods/helper.py"):
+        with (project.folder / changed).open("a") as file:
+            file.write("# changed\n")
+        assert project.ran("baseline") == {"check", "baseline@mr-naive_bayes"}
+
+
+def test_an_encoder_or_a_vector_file_changed_in_place_reruns_what_uses_it(project):
+    vectors = project.folder / "vectors.txt"
+    vectors.write_text("rain 1 0\nsoup 0 1\n")
+    method = {"word_vectors": "vectors.txt", "epochs": 1, "splits": 1}
+    project.set({"baselines": {"texting": method}})
+    project.dvc("repro", "baseline")
+    vectors.write_text("rain 0 1\nsoup 1 0\n")
+    assert project.ran("baseline") == {"check", "baseline@mr-texting"}
+    build_encoder(project.folder / "encoder", seed=1)
+    assert "Encoded 300 of 300" in project.dvc("repro", "embed@mr-paper")
+
+
+def test_splits_forked_side_by_side_equal_those_in_turn(project):
+    before = project.files("results/runs/mr/paper")
+    project.options["OMP_NUM_THREADS"] = 2
+    project.dvc("repro", "-s", "-f", "train@mr-paper")
+    for path, content in project.files("results/runs/mr/paper").items():
+        assert content == before[path] or path.name in ("model.json", "predictions.parquet")
+
+
+def test_the_ablations_run_on_the_stored_shards(project):
+    project.write_corpus(*make_corpus(330))
+    project.dvc("repro", "embed@mr-paper", "names@mr-paper")
+    script = (
+        "from benchmarks import ablations; from tokgraph.recipes import presets;"
+        "presets.PAPER['train'] = {'epochs': 1}; ablations.main()"
+    )
+    options = "--recipe", "paper", "--splits", 1
+    table = run("python", "-c", script, *options, PYTHONPATH=ROOT, **project.options)
+    assert len(re.findall(r"\| [01]\.\d{3} \|", table)) == 13

@@ -10,11 +10,11 @@ from scipy import stats
 from support import parse_csv
 
 from tokgraph.base.files import read_json, write_json
-from tokgraph.corpora import read_rows, write_corpus
 from tokgraph.report.comparison import Comparison
 from tokgraph.report.output import write_report
 from tokgraph.report.significance import compare
-from tokgraph.results import Run, write_results
+from tokgraph.study.corpora import read_labels, write_corpus
+from tokgraph.study.results import Run, write_results
 
 CLASSES = ["<script>alert(1)</script>", "R&D_100%", "[a]|b\\"]
 N = 600
@@ -26,7 +26,7 @@ def results(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("results"), np.random.default_rng(0)
     texts = [f'<script>alert({n})</script><img src="//x">' for n in range(N)]
     write_corpus(folder / "mr", texts, CLASSES * (N // 3), list(range(N)), np.arange(N) < 300)
-    rows = read_rows(folder / "mr")
+    rows = read_labels(folder / "mr")
     for key, rate in ERRORS.items():
         test, runs = np.arange(300 if key in ("shine", "setfit") else N), []
         for seed in range(1 if key == "setfit" else 5):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import make_corpus
 
 from tokgraph import TokgraphError
-from tokgraph.learning import splits
+from tokgraph.protocol import splits
 
 quick = settings(derandomize=True, deadline=None, max_examples=40)
 

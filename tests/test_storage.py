@@ -6,7 +6,9 @@ import pytest
 from sklearn.base import clone
 from support import build_encoder
 
-from tokgraph import TokenGraphClassifier, TokgraphError, storage, token_encoder
+from tokgraph import TokenGraphClassifier, TokgraphError
+from tokgraph.encoding.encoder import shared_encoder
+from tokgraph.model import storage
 
 
 @pytest.fixture
@@ -72,7 +74,7 @@ def test_an_encoder_folder_that_has_changed_is_noticed(corpus, tmp_path):
     encoder = build_encoder(tmp_path / "encoder")
     TokenGraphClassifier(encoder=encoder).fit(*corpus).save(tmp_path / "model")
     build_encoder(encoder, seed=1)
-    token_encoder._load.cache_clear()  # as in a new process
+    shared_encoder.cache_clear()  # as in a new process
     with pytest.raises(TokgraphError, match="have changed"):
         TokenGraphClassifier.load(tmp_path / "model").predict(["rain"])
 

@@ -51,18 +51,16 @@ def fill(path):
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
-def test_a_filled_in_sheet_goes_straight_back(
-    suffix, corpus, encoder, tmp_path, encoded, monkeypatch
-):
-    monkeypatch.setenv("TOKGRAPH_CACHE", str(tmp_path / "cache"))
+def test_a_filled_in_sheet_goes_straight_back(suffix, corpus, encoder, tmp_path, encoded):
+    cache = "--cache", tmp_path / "cache"
     first = write_csv(tmp_path / "first.csv", *corpus, header=("Body", "Team"))
     texts = [f"{start}{text}" for start, text in zip("=@+" * 4, MIXED, strict=False)]
     pool = write_csv(tmp_path / "pool.csv", texts, range(12), header=("Body", "id"))
     folder, sheet = tmp_path / "model", tmp_path / f"sheet{suffix}"
     options = "-o", folder, "--encoder", encoder, "--text-column", "Body", "--label-column", "Team"
-    invoke("train", first, *options)
+    invoke("train", first, *options, *cache)
     for _ in range(2):  # an untouched sheet may be replaced
-        assert invoke("suggest", folder, pool, "-n", 4, "-o", sheet).exit_code == 0
+        assert invoke("suggest", folder, pool, "-n", 4, "-o", sheet, *cache).exit_code == 0
     fill(sheet)
     filled, seen = sheet.read_bytes(), len(encoded)
     assert seen == 60 + 3 + 12
@@ -70,8 +68,8 @@ def test_a_filled_in_sheet_goes_straight_back(
     assert sheet.read_bytes() == filled
     assert set(read_corpus(sheet).texts) < set(texts)
 
-    assert "64 labelled rows in 3 classes" in invoke("train", first, sheet, *options).stderr
-    rest = parse_csv(invoke("suggest", folder, pool, "-n", 12, "--exclude", sheet).stdout)
+    assert "64 labelled rows in 3 classes" in invoke("train", first, sheet, *options, *cache).stderr
+    rest = parse_csv(invoke("suggest", folder, pool, "-n", 12, "--exclude", sheet, *cache).stdout)
     assert len(encoded) == seen
     assert len(rest) == 8
     assert all(row["text"] == "'" + texts[int(row["source_row"]) - 2] for row in rest)
@@ -88,11 +86,9 @@ def test_labelled_rows_are_left_out_unless_all_have_a_label(model_folder, tmp_pa
         assert sorted(row["source_row"] for row in rows) == expected
 
 
-def test_training_goes_on_without_a_usable_cache(
-    corpus_csv, encoder, tmp_path, encoded, monkeypatch
-):
-    monkeypatch.setenv("TOKGRAPH_CACHE", str(corpus_csv))  # a file, so nothing fits under it
-    assert invoke("train", corpus_csv, "-o", tmp_path / "m", "--encoder", encoder).exit_code == 0
+def test_training_goes_on_without_a_usable_cache(corpus_csv, encoder, tmp_path):
+    options = "--encoder", encoder, "--cache", corpus_csv  # a file, so nothing fits under it
+    assert invoke("train", corpus_csv, "-o", tmp_path / "m", *options).exit_code == 0
 
 
 def test_wrong_labels_are_the_first_suspects(classifier, encoder, tmp_path):

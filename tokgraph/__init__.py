@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tokgraph.base.errors import TokgraphError
     from tokgraph.estimator import TokenGraphClassifier
+    from tokgraph.model.predictor import Predictor
     from tokgraph.token_encoder import TokenEncoder
 
-__all__ = ["TokenEncoder", "TokenGraphClassifier", "TokgraphError"]
+__all__ = ["Predictor", "TokenEncoder", "TokenGraphClassifier", "TokgraphError"]
 _HOMES = {
+    "Predictor": "model.predictor",
     "TokenEncoder": "token_encoder",
     "TokenGraphClassifier": "estimator",
     "TokgraphError": "base.errors",

@@ -2,7 +2,7 @@
 
 import numbers
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -13,38 +13,48 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from tokgraph.base.errors import TokgraphError
-from tokgraph.classify import fit_texts, text_graphs
-from tokgraph.encoding.tokenizer import TokenCounts
-from tokgraph.learning.graphs import TokenGraphs
-from tokgraph.model import Model
-from tokgraph.recipes import make_recipe
-from tokgraph.storage import load_model, save_model
+from tokgraph.encoding.runtime import Runtime
+from tokgraph.encoding.stores import MemoryStore
+from tokgraph.graphs.scorer import TorchScorer
+from tokgraph.learning.fitting import fit_texts
+from tokgraph.model.predictor import Predictions, Predictor
+from tokgraph.model.record import Model
+from tokgraph.model.storage import save_model
+from tokgraph.recipes.presets import make_recipe
 from tokgraph.tables.corpus import as_texts
 from tokgraph.tables.labels import check_classes, clean_labels
 from tokgraph.tables.limits import MAX_SUGGESTIONS
-from tokgraph.token_encoder import Keep
-from tokgraph.trust.assessment import Assessor
-from tokgraph.trust.explanation import Explanation, explain
-from tokgraph.trust.suggestions import suggest
+from tokgraph.tokens.tokenizer import TokenCounts
+from tokgraph.uses.explanation import Explanation, explain
+from tokgraph.uses.suggestions import suggest
 
+MEMORY = MemoryStore()  # shared, so that the clones in a search encode each text once
 SEARCH_TEXTS = 20_000  # the most that a cross-validation would predict at once
 
 
 class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
     """Classifies short texts with a graph attention network over a frozen encoder's tokens.
 
-    Args:
-        recipe: "default", "fast", "multilingual" or "paper".
-        encoder: A Hugging Face name or a local folder, in place of the recipe's encoder.
-        random_state: Seeds the folds and the training.
-        settings: Other values of the recipe to change, named as in params.yaml, such as
-            `{"graph.n_hops": 2, "encoder.max_length": 64}`.
+    Parameters
+    ----------
+    recipe : "default", "fast", "multilingual" or "paper"
+    encoder : a Hugging Face name or a local folder, in place of the recipe's encoder
+    random_state : seeds the folds and the training
+    settings : other values of the recipe to change, named as in params.yaml, such as
+        `{"graph.n_hops": 2, "encoder.max_length": 64}`
 
-    Attributes:
-        classes_: The labels, sorted, in the order of `predict_proba`'s columns.
-        estimate_: Accuracy on held-out labelled texts: `accuracy`, `low`, `high` and `n`.
-        suspects_: After `fit`, the labelled rows, the most likely mislabelled first: `row`,
-            `label`, `prediction` and `suspicion`.
+    Attributes
+    ----------
+    classes_ : the labels, sorted, in the order of `predict_proba`'s columns
+    estimate_ : accuracy on held-out labelled texts: `accuracy`, `low`, `high` and `n`
+    suspects_ : after `fit`, the labelled rows, the most likely mislabelled first: `row`, `label`,
+        `prediction` and `suspicion`
+
+    Examples
+    --------
+    >>> model = TokenGraphClassifier().fit(tickets["text"], tickets["label"])
+    >>> model.predict(["Where is my parcel?"])
+    array(['delivery'], dtype='<U8')
     """
 
     def __init__(
@@ -60,7 +70,14 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         self.settings = settings
 
     def fit(self, texts: Any, labels: Any, unlabelled: Any = None) -> Self:
-        """Rows whose label is None or NaN are left out."""
+        """Learn the classes.
+
+        Parameters
+        ----------
+        texts : a list, array or column of strings
+        labels : one per text; rows with None or NaN are left out
+        unlabelled : at least 100 more texts of the same kind, to learn from
+        """
         recipe = make_recipe(self.recipe, self.settings, encoder=self.encoder)
         texts = as_texts(texts)
         extra = [] if unlabelled is None else as_texts(unlabelled, "unlabelled")
@@ -68,72 +85,103 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         notes += check_classes(texts, labels, "The training data")
         if missing := labels.count(None):
             notes.append(f"Left out {missing:,} of the texts for having no label.")
-        model, self.suspects_, more = fit_texts(texts, labels, recipe, self._seed(), extra)
+        model, self.suspects_, more = fit_texts(
+            texts, labels, recipe, self._seed(), Runtime.resolve(), MEMORY, extra
+        )
         _warn(notes + more)
         return self._holding(model, fitted_here=True)
 
     def predict_proba(self, texts: Any) -> np.ndarray:
-        """Shape [texts, classes]. An empty text gets the same probability for every class."""
-        check_is_fitted(self)
-        counts = TokenCounts()
-        chunks = map(self.model_.probabilities, self._graphs(texts, counts))
-        probabilities = np.concatenate([np.zeros((0, len(self.classes_))), *chunks])
-        _warn(counts.notes(self.model_.encoder))
-        return probabilities
+        """Probabilities, [texts, classes]. An empty text gets the same for every class.
+
+        Parameters
+        ----------
+        texts : a list, array or column of strings
+        """
+        found = self._columns(texts, lambda _, part: {"probabilities": part.probabilities})
+        return np.nan_to_num(found["probabilities"], nan=1 / len(self.classes_))
 
     def predict(
         self, texts: Any, abstain: bool = False, threshold: float | None = None
     ) -> np.ndarray:
-        """With `abstain` or a `threshold`, objects: None where `assess` gives a reason."""
+        """Each text's most probable class.
+
+        Parameters
+        ----------
+        texts : a list, array or column of strings
+        abstain : answer with objects, and None where `assess` gives a reason
+        threshold : as in `assess`; implies `abstain`
+        """
         if abstain or threshold is not None:
             return self.assess(texts, threshold)["prediction"]
-        best = self.predict_proba(texts).argmax(1)
-        return self.classes_[best]
+        probabilities, task = self.predict_proba(texts), self.model_.task
+        return self.classes_[task.labels(task.decide(probabilities))]
 
     def assess(self, texts: Any, threshold: float | None = None) -> dict[str, np.ndarray]:
         """The columns of `predict --abstain`: prediction, confidence, trust and reason.
 
-        A text whose trust is below `threshold` (0.05) has a reason, and None for a prediction.
+        Parameters
+        ----------
+        texts : a list, array or column of strings
+        threshold : a text with less trust has a reason, and None for a prediction; 0.05 by default
         """
-        check_is_fitted(self)
-        assessor, counts = Assessor(self.model_, threshold), TokenCounts()
-        rows: list[tuple[Any, ...]] = []
-        for graphs in self._graphs(texts, counts):
-            chances = self.model_.probabilities(graphs)
-            trust, reasons = assessor(graphs, chances)
-            best = [self.model_.classes[n] for n in chances.argmax(1)]
-            answers = [None if why else label for label, why in zip(best, reasons, strict=True)]
-            rows += zip(answers, chances.max(1), trust, reasons, strict=True)
-        _warn(counts.notes(self.model_.encoder))
-        kinds = {"prediction": object, "confidence": float, "trust": float, "reason": object}
-        table = np.array(rows, list(kinds.items()))
-        return {name: table[name] for name in kinds}
+        self._predictor().checked_threshold(threshold)
+
+        def columns(predictor: Predictor, part: Predictions) -> dict[str, np.ndarray]:
+            trust, reasons = predictor.assess(part, threshold)
+            return {
+                "prediction": predictor.names(np.where(reasons.astype(bool), -1, part.labels)),
+                "confidence": part.confidence,
+                "trust": trust,
+                "reason": reasons,
+            }
+
+        return self._columns(texts, columns)
 
     def explain(self, text: str) -> Explanation:
-        """`.label`, and `.words` with a signed score each. A notebook shows it in colour."""
-        check_is_fitted(self)
+        """`.label`, and `.words` with a signed score each. A notebook shows it in colour.
+
+        Parameters
+        ----------
+        text : one string
+        """
         if not isinstance(text, str):
             raise TokgraphError(f"Expected one text as a string and found {type(text).__name__}.")
-        return explain(self.model_, as_texts([text])[0])
+        return explain(self._predictor(), as_texts([text])[0])
 
     def suggest(self, texts: Any, n: int, exclude: Any = ()) -> list[int]:
-        """The places of the `n` texts most worth labelling, leaving out those in `exclude`."""
-        check_is_fitted(self)
+        """The places of the texts that are most worth labelling.
+
+        Parameters
+        ----------
+        texts : a list, array or column of strings
+        n : how many at most
+        exclude : texts to leave out, such as those that have a label
+        """
         if not isinstance(n, numbers.Integral) or not 1 <= n <= MAX_SUGGESTIONS:
             raise TokgraphError(f"n is {n!r}: should be a number from 1 to {MAX_SUGGESTIONS:,}.")
         texts, exclude = as_texts(texts), as_texts(exclude, "exclude")
-        return suggest(
-            self.model_, range(len(texts)), texts.__getitem__, int(n), exclude, self._keep(texts)
-        )
+        return suggest(self._predictor(texts), enumerate(texts), int(n), exclude)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a model folder. An earlier model there is replaced; anything else is refused."""
+        """Write a model folder.
+
+        Parameters
+        ----------
+        path : a new or empty folder, or an earlier model to replace; anything else is refused
+        """
         check_is_fitted(self)
         save_model(self.model_, Path(path))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        model = load_model(Path(path))
+        """A fitted estimator, with the settings that made the model.
+
+        Parameters
+        ----------
+        path : a model folder
+        """
+        model = Predictor.load(path).model
         recipe = model.about.recipe
         settings = recipe.model_dump(exclude={"preset": True, "encoder": {"name"}})
         estimator = cls(recipe.preset, model.encoder.name, model.about.seed, settings)
@@ -149,15 +197,21 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.estimate_ = np.array(model.classes), model.about.estimate
         return self
 
-    def _graphs(self, texts: Any, counts: TokenCounts) -> Iterator[TokenGraphs]:
-        texts = as_texts(texts)
-        return text_graphs(
-            texts, self.model_.encoder, self.model_.n_hops, counts, self._keep(texts)
-        )
-
-    def _keep(self, texts: list[str]) -> Keep:
+    def _predictor(self, texts: Sequence[str] = ()) -> Predictor:
+        check_is_fitted(self)
         # In a search, the texts predicted now are trained on or predicted again by the next clone.
-        return "memory" if self._fitted_here and len(texts) <= SEARCH_TEXTS else None
+        store = MEMORY if self._fitted_here and 0 < len(texts) <= SEARCH_TEXTS else None
+        return Predictor(self.model_, TorchScorer(self.model_, store=store))
+
+    def _columns(self, texts: Any, take: Callable[..., dict[str, Any]]) -> dict[str, np.ndarray]:
+        """Join what `take` keeps of each chunk's predictions."""
+        texts = as_texts(texts)
+        predictor, counts, parts = self._predictor(texts), TokenCounts(), []
+        for part in predictor.stream(texts):
+            parts.append(take(predictor, part))
+            counts += part.counts
+        _warn(counts.notes(self.model_.encoder), depth=4)
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _seed(self) -> int:
         generator = check_random_state(self.random_state)  # also refuses what is no seed
@@ -178,6 +232,6 @@ def _as_labels(labels: Any) -> list[Any]:
     return list(labels)
 
 
-def _warn(notes: list[str]) -> None:
+def _warn(notes: list[str], depth: int = 3) -> None:
     for note in notes:
-        warnings.warn(note, stacklevel=3)
+        warnings.warn(note, stacklevel=depth)

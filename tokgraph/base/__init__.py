@@ -1,1 +1,1 @@
-"""What every other folder needs: errors, files, progress bars and wording."""
+"""What every other folder needs: errors, files, checked settings, progress bars and wording."""

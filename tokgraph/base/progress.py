@@ -1,9 +1,13 @@
 """Progress bars, on standard error and only for work that turns out to be long."""
 
 import sys
-from typing import Any
+from collections.abc import Iterable, Iterator, Sized
+from itertools import islice
+from typing import Any, TypeVar
 
 from tqdm import tqdm
+
+T = TypeVar("T")
 
 
 def progress(description: str, total: int | None = None, unit: str = "texts") -> Any:
@@ -18,3 +22,12 @@ def progress(description: str, total: int | None = None, unit: str = "texts") ->
         maxinterval=2 * pause,
         leave=False,
     )
+
+
+def in_chunks(items: Iterable[T], description: str, size: int = 1024) -> Iterator[list[T]]:
+    """The items, `size` at a time, behind a progress bar."""
+    waiting = iter(items)
+    with progress(description, len(items) if isinstance(items, Sized) else None) as bar:
+        while chunk := list(islice(waiting, size)):
+            yield chunk
+            bar.update(len(chunk))

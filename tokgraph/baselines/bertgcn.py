@@ -7,7 +7,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from tokgraph.baselines.common.matrices import Fixed, in_use, symmetric
-from tokgraph.baselines.common.task import Count, Method, Predictor, Task
+from tokgraph.baselines.common.task import Count, Method, Predict, Task
 from tokgraph.baselines.common.training import NetworkSettings, fit_network
 from tokgraph.baselines.common.tuning import Tuned, TuningSettings, tuned_pass
 from tokgraph.baselines.common.words import Vocabulary, split_words
@@ -44,11 +44,11 @@ class BertGCN(nn.Module):
     def forward(self, places: np.ndarray) -> Tensor:
         rows = np.searchsorted(self.nodes, places)
         links, near = in_use(self.graph[rows])
-        chances = (Fixed(links) @ self.layers(self.spread[near])).softmax(1)
-        return torch.log(self.mix * chances + (1 - self.mix) * self.prior[rows] + 1e-10)
+        probabilities = (Fixed(links) @ self.layers(self.spread[near])).softmax(1)
+        return torch.log(self.mix * probabilities + (1 - self.mix) * self.prior[rows] + 1e-10)
 
 
-def fit(task: Task, settings: Settings) -> Predictor:
+def fit(task: Task, settings: Settings) -> Predict:
     tuned = tuned_pass(task, settings.tuning)
     task.borrowed_seconds["fit"] += float(tuned.seconds.sum())
     return fit_network(task, settings, lambda: BertGCN(task, settings, tuned))

@@ -7,13 +7,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from tokgraph.baselines.common.task import Method, MethodSettings, Positive, Predictor, Task
-from tokgraph.encoding.embedding import Embedder
-from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.encoding.tokenizer import Tokenizer
-from tokgraph.learning.vectors import mean_vectors
-
-STEP_TEXTS = 256
+from tokgraph.baselines.common.task import Method, MethodSettings, Positive, Predict, Task
+from tokgraph.encoding.encoder import mean_vectors
+from tokgraph.encoding.runtime import Runtime
+from tokgraph.encoding.stores import DiskStore, stream_features
+from tokgraph.tokens.spec import EncoderSpec
 
 
 class Settings(MethodSettings):
@@ -23,26 +21,23 @@ class Settings(MethodSettings):
 class TextVectors:
     """Each text's mean token in the last layer, from the shards if they have it."""
 
-    def __init__(self, spec: EncoderSpec, shards: Path | None) -> None:
-        self.tokenizer, self.embedder = Tokenizer(spec), Embedder(spec)
-        if shards:
-            self.embedder.cache.include(shards, spec)
+    def __init__(self, spec: EncoderSpec, runtime: Runtime, cache: Path, shards: Path) -> None:
+        self.spec, self.runtime, self.store = spec, runtime, DiskStore(cache, shards)
         self.known: dict[str, np.ndarray] = {}
 
     def __call__(self, texts: list[str]) -> np.ndarray:
         new = [text for text in texts if text not in self.known]
-        for start in range(0, len(new), STEP_TEXTS):
-            some = new[start : start + STEP_TEXTS]
-            features = self.embedder.features(self.tokenizer(some))[0]
-            self.known.update(zip(some, mean_vectors(features, self.embedder.spec), strict=True))
+        chunks = stream_features(new, self.spec, self.runtime, self.store)
+        vectors = (vector for chunk in chunks for vector in mean_vectors(chunk, self.spec))
+        self.known.update(zip(new, vectors, strict=True))
         return np.stack([self.known[text] for text in texts])
 
 
 _shared_vectors = lru_cache(maxsize=1)(TextVectors)
 
 
-def fit(task: Task, settings: Settings) -> Predictor:
-    vectors = _shared_vectors(task.encoder, task.shards)
+def fit(task: Task, settings: Settings) -> Predict:
+    vectors = _shared_vectors(task.encoder, task.runtime, task.cache, task.shards)
     labelled = vectors(task.take(task.labelled))
     center = labelled.mean(0)
     model = LogisticRegression(C=settings.c, max_iter=1000)

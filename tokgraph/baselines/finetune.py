@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tokgraph.baselines.common.task import Method, MethodSettings, Predictor, Task
+from tokgraph.baselines.common.task import Method, MethodSettings, Predict, Task
 from tokgraph.baselines.common.tuning import TuningSettings, tuned_pass
 
 
@@ -10,7 +10,7 @@ class Settings(MethodSettings):
     tuning: TuningSettings = TuningSettings()
 
 
-def fit(task: Task, settings: Settings) -> Predictor:
+def fit(task: Task, settings: Settings) -> Predict:
     tuned = tuned_pass(task, settings.tuning)
     task.borrowed_seconds["fit"] += float(tuned.seconds[0])
     task.borrowed_seconds["predict"] += float(tuned.seconds[1]) * len(task.test) / len(task.nodes)

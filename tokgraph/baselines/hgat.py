@@ -7,12 +7,12 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 from torch_geometric.utils import scatter, softmax
 
+from tokgraph.base.settings import Share
 from tokgraph.baselines.common.matrices import Fixed, cosine_graph, symmetric
 from tokgraph.baselines.common.tagging import Annotations, TaggerSettings
-from tokgraph.baselines.common.task import Count, Method, Positive, Predictor, Task
+from tokgraph.baselines.common.task import Count, Method, Positive, Predict, Task
 from tokgraph.baselines.common.topics import fitted_topics
 from tokgraph.baselines.common.training import fit_network
-from tokgraph.settings import Share
 
 N_TYPES = 3  # texts, topics and entities, numbered in that order
 MOST_LINKS = 10  # of one entity to others
@@ -96,7 +96,7 @@ class HGAT(nn.Module):
         return sparse.coo_array((links.data, (rows[links.row], links.col)), self.graph.shape)
 
 
-def fit(task: Task, settings: Settings) -> Predictor:
+def fit(task: Task, settings: Settings) -> Predict:
     return fit_network(task, settings, lambda: HGAT(task, settings))
 
 

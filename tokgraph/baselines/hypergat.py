@@ -11,11 +11,11 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.nn import global_mean_pool
 from torch_geometric.utils import scatter, softmax
 
-from tokgraph.baselines.common.task import Count, Method, Predictor, Task
+from tokgraph.base.settings import Share
+from tokgraph.baselines.common.task import Count, Method, Predict, Task
 from tokgraph.baselines.common.topics import Topics
 from tokgraph.baselines.common.training import NetworkSettings, fit_network
 from tokgraph.baselines.common.words import Vocabulary, split_words
-from tokgraph.settings import Share
 
 
 class Settings(NetworkSettings):
@@ -91,7 +91,7 @@ class HyperGAT(nn.Module):
         return Hypergraph(x, word_index=word, hyperedge=edge)
 
 
-def fit(task: Task, settings: Settings) -> Predictor:
+def fit(task: Task, settings: Settings) -> Predict:
     return fit_network(task, settings, lambda: HyperGAT(task, settings), chunk=1024)
 
 

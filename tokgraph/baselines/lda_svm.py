@@ -1,7 +1,7 @@
 """A linear SVM on the proportions of LDA topics, which are fitted on all texts."""
 
 from tokgraph.baselines.common.svm import fit_svm
-from tokgraph.baselines.common.task import Count, Method, Predictor, Task
+from tokgraph.baselines.common.task import Count, Method, Predict, Task
 from tokgraph.baselines.common.topics import fitted_topics
 from tokgraph.baselines.common.words import WordSettings
 
@@ -10,7 +10,7 @@ class Settings(WordSettings):
     topics: Count = 20
 
 
-def fit(task: Task, settings: Settings) -> Predictor:
+def fit(task: Task, settings: Settings) -> Predict:
     return fit_svm(task, fitted_topics(task.texts, settings.topics, settings).shares)
 
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from datasets import Dataset
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Normalize, Pooling, Transformer
 from setfit import SetFitModel, Trainer, TrainingArguments
 from sklearn.linear_model import LogisticRegression
 
-from tokgraph.baselines.common.precision import mixed_precision
-from tokgraph.baselines.common.task import Count, Method, MethodSettings, Positive, Predictor, Task
-from tokgraph.encoding.source import encoder_folder, loading
-from tokgraph.encoding.spec import EncoderSpec
+from tokgraph.baselines.common.task import Count, Method, MethodSettings, Positive, Predict, Task
+from tokgraph.baselines.common.tuning import mixed_precision
+from tokgraph.encoding.runtime import seeded
+from tokgraph.tokens.source import encoder_folder, loading
+from tokgraph.tokens.spec import EncoderSpec
 
 
 class Settings(MethodSettings):
@@ -25,20 +25,20 @@ class Settings(MethodSettings):
     learning_rate: Positive = 2e-5
 
 
-def new_model(spec: EncoderSpec) -> SetFitModel:
+def new_model(spec: EncoderSpec, device: str) -> SetFitModel:
     """Built from parts, because `from_pretrained` would unpickle a head that it finds."""
     folder = str(encoder_folder(spec, weights=True))
     with loading(spec.name):
         body = Transformer(folder, model_kwargs={"use_safetensors": True})
     body.max_seq_length = spec.max_length
     modules = [body, Pooling(body.get_embedding_dimension()), Normalize()]
-    return SetFitModel(SentenceTransformer(modules=modules), LogisticRegression())
+    return SetFitModel(SentenceTransformer(modules=modules, device=device), LogisticRegression())
 
 
 def train(
     model: SetFitModel, texts: Sequence[str], labels: Sequence[Any], settings: Settings, seed: int
 ) -> None:
-    with tempfile.TemporaryDirectory() as scratch, torch.random.fork_rng():
+    with tempfile.TemporaryDirectory() as scratch, seeded(seed, model.device.type):
         arguments = TrainingArguments(
             output_dir=scratch,
             num_iterations=settings.num_iterations,
@@ -53,13 +53,13 @@ def train(
         Trainer(model, arguments, examples).train()
 
 
-def fit(task: Task, settings: Settings) -> Predictor:
-    model, prefix = new_model(task.encoder), task.encoder.prefix
-    with mixed_precision(task.encoder):
+def fit(task: Task, settings: Settings) -> Predict:
+    model, prefix = new_model(task.encoder, task.runtime.device), task.encoder.prefix
+    with mixed_precision(task):
         texts = [prefix + text for text in task.take(task.labelled)]
         train(model, texts, task.labels.tolist(), settings, task.seed)
 
-    @mixed_precision(task.encoder)
+    @mixed_precision(task)
     def predict() -> np.ndarray:
         return model.predict_proba([prefix + text for text in task.take(task.test)], as_numpy=True)
 

@@ -6,6 +6,7 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from tokgraph.base.settings import Share
 from tokgraph.baselines.common.matrices import (
     Fixed,
     PooledGCN,
@@ -15,11 +16,10 @@ from tokgraph.baselines.common.matrices import (
     similar_pairs,
 )
 from tokgraph.baselines.common.tagging import Annotations, TaggerSettings
-from tokgraph.baselines.common.task import Count, Method, Positive, Predictor, Task
+from tokgraph.baselines.common.task import Count, Method, Positive, Predict, Task
 from tokgraph.baselines.common.training import fit_network
 from tokgraph.baselines.common.vectors import word_vectors
 from tokgraph.baselines.common.words import Vocabulary, split_words
-from tokgraph.settings import Share
 
 MOST_LINKS = 50  # of one text or entity, which keeps their graphs sparse
 
@@ -87,7 +87,7 @@ class SHINE(nn.Module):
         self.links = mean_rows(links.maximum(3 * sparse.eye_array(len(texts))))
 
 
-def fit(task: Task, settings: Settings) -> Predictor:
+def fit(task: Task, settings: Settings) -> Predict:
     return fit_network(task, settings, lambda: SHINE(task, settings))
 
 

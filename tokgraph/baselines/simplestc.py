@@ -12,13 +12,13 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from tokgraph.base.settings import Share
 from tokgraph.baselines.common.matrices import Fixed, PooledGCN, mean_rows
-from tokgraph.baselines.common.task import Count, Method, Positive, Predictor, Task
+from tokgraph.baselines.common.task import Count, Method, Positive, Predict, Task
 from tokgraph.baselines.common.training import NetworkSettings, fit_network
 from tokgraph.baselines.common.vectors import word_vectors
 from tokgraph.baselines.common.words import Documents, Vocabulary, split_words
-from tokgraph.learning.splits import text_rank
-from tokgraph.settings import Share
+from tokgraph.protocol.splits import text_rank
 from tokgraph.tables.corpus import read_texts
 
 
@@ -95,7 +95,7 @@ def _outside_texts(task: Task, settings: Settings) -> list[str]:
     return [text for text in texts if text_rank(text, 0) not in own]
 
 
-def fit(task: Task, settings: Settings) -> Predictor:
+def fit(task: Task, settings: Settings) -> Predict:
     return fit_network(task, settings, lambda: SimpleSTC(task, settings), chunk=8192)
 
 

@@ -9,12 +9,11 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GatedGraphConv, global_max_pool, global_mean_pool
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
-from tokgraph.baselines.common.task import Count, Method, Positive, Predictor, Task
+from tokgraph.base.settings import Share
+from tokgraph.baselines.common.task import Count, Method, Positive, Predict, Task
 from tokgraph.baselines.common.training import NetworkSettings, fit_network
 from tokgraph.baselines.common.vectors import word_vectors
 from tokgraph.baselines.common.words import Vocabulary, split_words
-from tokgraph.learning.edges import window_edges
-from tokgraph.settings import Share
 
 
 class Settings(NetworkSettings):
@@ -57,12 +56,14 @@ class TextING(nn.Module):
             distinct, node = np.unique(
                 np.array(vocabulary.numbers(words), int), return_inverse=True
             )
-            pairs = np.unique(node[window_edges(len(words), self.settings.window - 1)], axis=0)
+            apart = abs(np.subtract.outer(*[np.arange(len(words))] * 2))
+            near = np.argwhere((apart > 0) & (apart < self.settings.window))
+            pairs = np.unique(node[near], axis=0)
             graphs.append(Data(vectors[distinct], torch.from_numpy(pairs.T)))
         return Batch.from_data_list(graphs)
 
 
-def fit(task: Task, settings: Settings) -> Predictor:
+def fit(task: Task, settings: Settings) -> Predict:
     return fit_network(task, settings, lambda: TextING(task, settings), chunk=1024)
 
 

@@ -1,11 +1,11 @@
 """A linear SVM on TF-IDF."""
 
 from tokgraph.baselines.common.svm import fit_svm
-from tokgraph.baselines.common.task import Method, Predictor, Task
+from tokgraph.baselines.common.task import Method, Predict, Task
 from tokgraph.baselines.common.words import Vocabulary, WordSettings, split_words
 
 
-def fit(task: Task, settings: WordSettings) -> Predictor:
+def fit(task: Task, settings: WordSettings) -> Predict:
     train = split_words(task.take(task.train), settings)
     vocabulary = Vocabulary(train)
     return fit_svm(

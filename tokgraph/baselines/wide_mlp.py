@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from tokgraph.baselines.common.matrices import Fixed, mean_rows
-from tokgraph.baselines.common.task import Count, Method, Predictor, Task
+from tokgraph.baselines.common.task import Count, Method, Predict, Task
 from tokgraph.baselines.common.training import NetworkSettings, fit_network
 from tokgraph.baselines.common.words import Vocabulary, split_words
 
@@ -30,7 +30,7 @@ class WideMLP(nn.Module):
         return self.head(Fixed(mean_rows(counts)) @ self.words)
 
 
-def fit(task: Task, settings: Settings) -> Predictor:
+def fit(task: Task, settings: Settings) -> Predict:
     return fit_network(task, settings, lambda: WideMLP(task, settings), chunk=2048)
 
 

@@ -6,15 +6,14 @@ from typing import Any
 
 import click
 
-from tokgraph.base.errors import exit_on_mistake
+from tokgraph.base.process import VARIABLES, exit_on_mistake
 from tokgraph.cli import evaluate, explain, predict, project, suggest, train
 
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         warnings.simplefilter("ignore")
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+        os.environ.update(VARIABLES | os.environ)
         with exit_on_mistake():
             return super().invoke(ctx)
 

@@ -34,11 +34,12 @@ def evaluate(
     with open_table(
         data, text_column=text_column, label_column=label_column, labelled=True, encoding=encoding
     ) as table:
-        from tokgraph.evaluation import evaluate_table
-        from tokgraph.storage import load_model
+        from tokgraph.model.predictor import Predictor
+        from tokgraph.uses.evaluation import evaluate_table
 
-        model = load_model(model_folder)
-        scores, notes = evaluate_table(model, table, shared.assessor(model, abstain, threshold))
+        predictor = Predictor.load(model_folder)
+        threshold = shared.chosen_threshold(predictor, abstain, threshold)
+        scores, notes = evaluate_table(predictor, table, threshold)
     shared.say(table.notes + notes)
     click.echo(json.dumps(scores, indent=2) if as_json else _as_text(scores))
 

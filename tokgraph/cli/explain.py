@@ -13,7 +13,7 @@ from tokgraph.base.wording import shortened
 from tokgraph.cli import shared
 
 if TYPE_CHECKING:
-    from tokgraph.trust.explanation import Explanation
+    from tokgraph.uses.explanation import Explanation
 
 # Of a terminal's 256 colours, from faint to strong: for the class, and against it.
 BLUES, ORANGES = (195, 153, 111, 75), (230, 223, 215, 208)
@@ -32,13 +32,13 @@ def explain(model_folder: Path, texts: tuple[str, ...], as_json: bool, html: Pat
     """Show how much each word of a text speaks for the predicted class, or against it."""
     if html and html.exists() and html.stat().st_size and not _is_our_page(html):
         raise TokgraphError(f"{html} already holds something else. Choose another name.")
+    from tokgraph.model.predictor import Predictor
     from tokgraph.pages import render
-    from tokgraph.storage import load_model
     from tokgraph.tables.corpus import as_texts
-    from tokgraph.trust import explanation
+    from tokgraph.uses import explanation
 
-    model = load_model(model_folder)
-    found = [explanation.explain(model, text) for text in as_texts(texts)]
+    predictor = Predictor.load(model_folder)
+    found = [explanation.explain(predictor, text) for text in as_texts(texts)]
     if html:
         with atomic_file(html) as draft:
             draft.write_bytes(render("explanations.html", explanations=found).encode())

@@ -1,10 +1,14 @@
 """`tokgraph predict`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tokgraph.cli import shared
+
+if TYPE_CHECKING:
+    from tokgraph.model.predictor import Predictions, Predictor
 
 
 @click.command()
@@ -34,14 +38,58 @@ def predict(
     from tokgraph.tables.writer import open_writer
 
     with open_table(data, text_column=text_column, encoding=encoding) as table:
-        from tokgraph.predictions import RowPredictor
-        from tokgraph.storage import load_model
+        from tokgraph.base.progress import in_chunks
+        from tokgraph.model.predictor import Predictor
 
-        model = load_model(model_folder)
-        predictor = RowPredictor(model, top_k, shared.assessor(model, abstain, threshold))
-        with open_writer(output, table, predictor.columns) as writer:
-            for rows, added in predictor.stream(table.rows):
-                writer.write([row.cells + cells for row, cells in zip(rows, added, strict=True)])
-    shared.say(table.notes + predictor.notes())
+        predictor = Predictor.load(model_folder)
+        cells = Cells(predictor, top_k, shared.chosen_threshold(predictor, abstain, threshold))
+        predictor.run(["a"])  # so that a missing encoder fails before any output
+        with open_writer(output, table, cells.columns) as writer:
+            for rows in in_chunks(table.rows, "Predicting"):
+                added = cells(predictor.run([row.text for row in rows]))
+                writer.write([[*row.cells, *new] for row, new in zip(rows, added, strict=True)])
+    shared.say(table.notes + cells.notes())
     if output:
-        shared.say([f"Wrote {predictor.n_rows:,} rows to {output}."])
+        shared.say([f"Wrote {cells.n_rows:,} rows to {output}."])
+
+
+class Cells:
+    """Turns predictions into the cells that are added to each row, and counts them."""
+
+    def __init__(self, predictor: "Predictor", top_k: int, threshold: float | None) -> None:
+        from tokgraph.tokens.tokenizer import TokenCounts
+
+        self.predictor, self.threshold = predictor, threshold
+        self.top_k = min(top_k, len(predictor.classes_))
+        self.counts, self.n_rows, self.n_abstained = TokenCounts(), 0, 0
+        self.columns: dict[str, type] = {}
+        for suffix in ["", *(f"_{k}" for k in range(2, self.top_k + 1))]:
+            self.columns[f"prediction{suffix}"] = type(predictor.model.classes[0])
+            self.columns[f"confidence{suffix}"] = float
+        if threshold is not None:
+            self.columns |= {"trust": float, "reason": str}
+
+    def __call__(self, found: "Predictions") -> list[list[Any]]:
+        classes = self.predictor.model.classes
+        ranked = (-found.probabilities).argsort(axis=1, kind="stable")[:, : self.top_k]
+        added: list[list[Any]] = [
+            [None] * (2 * self.top_k)
+            if empty
+            else [cell for n in best for cell in (classes[n], round(float(row[n]), 6))]
+            for empty, row, best in zip(found.empty, found.probabilities, ranked, strict=True)
+        ]
+        if self.threshold is not None:
+            assessed = self.predictor.assess(found, self.threshold)
+            for cells, trust, reason in zip(added, *assessed, strict=True):
+                cells += [float(f"{trust:.6g}"), reason]
+                if reason:
+                    cells[0], self.n_abstained = None, self.n_abstained + 1
+        self.counts += found.counts
+        self.n_rows += len(added)
+        return added
+
+    def notes(self) -> list[str]:
+        notes = self.counts.notes(self.predictor.model.encoder)
+        if self.n_abstained:
+            notes.append(f"Abstained on {self.n_abstained:,} of {self.n_rows:,} rows.")
+        return notes

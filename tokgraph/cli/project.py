@@ -11,7 +11,7 @@ from tokgraph.cli import shared
 @click.argument("folder", metavar="DIR", type=shared.PATH)
 def init(folder: Path) -> None:
     """Make a DVC project in DIR that runs on the installed package."""
-    from tokgraph.project import create_project
+    from tokgraph.project.template import create_project
 
     create_project(folder)
     shared.say([f"Made a project in {folder}. Go there and run `dvc repro`."])
@@ -29,7 +29,7 @@ def init(folder: Path) -> None:
 )
 def fetch(names: tuple[str, ...], folder: Path | None) -> None:
     """Write the paper's other corpora to data/raw/NAME.csv."""
-    from tokgraph.fetch import SOURCES, fetch
+    from tokgraph.project.fetch import SOURCES, fetch
 
     for name in names:
         output = Path("data", "raw", f"{name}.csv")

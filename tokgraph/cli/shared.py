@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from tokgraph.model import Model
-    from tokgraph.trust.assessment import Assessor
+    from tokgraph.encoding.stores import FeatureStore
+    from tokgraph.model.predictor import Predictor
 
 PATH = click.Path(path_type=Path)
 model_argument = click.argument("model_folder", metavar="MODEL", type=PATH)
@@ -32,12 +32,20 @@ output_table = click.option(
     type=PATH,
     help="A .csv, .tsv, .jsonl, .parquet or .xlsx file. Without it, CSV to standard output.",
 )
+cache = click.option(
+    "--cache", type=PATH, metavar="DIR", help="Keep the texts' features here, for the next run."
+)
 
 
-def assessor(model: "Model", abstain: bool, threshold: float | None) -> "Assessor | None":
-    from tokgraph.trust.assessment import Assessor
+def feature_store(cache: Path | None) -> "FeatureStore":
+    from tokgraph.encoding.stores import DiskStore, FeatureStore
 
-    return Assessor(model, threshold) if abstain or threshold is not None else None
+    return DiskStore(cache) if cache else FeatureStore()
+
+
+def chosen_threshold(predictor: "Predictor", abstain: bool, value: float | None) -> float | None:
+    """None if there is to be no abstaining."""
+    return predictor.checked_threshold(value) if abstain or value is not None else None
 
 
 def say(lines: Iterable[str]) -> None:

@@ -25,6 +25,7 @@ from tokgraph.tables.table import Row
     multiple=True,
     help="Texts to leave out, such as an earlier sheet. Can be given several times.",
 )
+@shared.cache
 @shared.text_column
 @shared.label_column
 @shared.encoding
@@ -34,6 +35,7 @@ def suggest(
     n: int,
     output: Path | None,
     exclude: tuple[str, ...],
+    cache: Path | None,
     text_column: str | None,
     label_column: str | None,
     encoding: str | None,
@@ -54,12 +56,13 @@ def suggest(
     with open_table(
         data, text_column=text_column, label_column=label_column, labelled=None, encoding=encoding
     ) as table:
-        from tokgraph.storage import load_model
-        from tokgraph.trust import suggestions
+        from tokgraph.model.predictor import Predictor
+        from tokgraph.uses import suggestions
 
-        model, rows = load_model(model_folder), _unlabelled(table.rows, table.notes)
+        predictor = Predictor.load(model_folder, store=shared.feature_store(cache))
+        pile = ((row, row.text) for row in _unlabelled(table.rows, table.notes))
         with open_writer(output, sheets.sheet_table(table), {sheets.LABEL: str}) as writer:
-            chosen = suggestions.suggest(model, rows, lambda row: row.text, n, known, keep="disk")
+            chosen = suggestions.suggest(predictor, pile, n, known)
             if not chosen:
                 raise TokgraphError(f"{table.name} has no text left to label.")
             writer.write([sheets.sheet_cells(row) for row in chosen])

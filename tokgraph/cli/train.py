@@ -11,7 +11,7 @@ from tokgraph.base.wording import quoted, shortened
 from tokgraph.cli import shared
 
 if TYPE_CHECKING:
-    from tokgraph.classify import Suspect
+    from tokgraph.learning.fitting import Suspect
     from tokgraph.tables.corpus import Corpus
 
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     metavar="N",
     help="List at most this many rows that may be mislabelled.  [default: 5]",
 )
+@shared.cache
 @shared.text_column
 @shared.label_column
 @shared.encoding
@@ -45,6 +46,7 @@ def train(
     unlabelled_column: str | None,
     seed: int,
     n_suspects: int,
+    cache: Path | None,
     text_column: str | None,
     label_column: str | None,
     encoding: str | None,
@@ -54,7 +56,7 @@ def train(
     DATA is a CSV, TSV, xlsx, JSON Lines or Parquet file, a folder saved by `datasets`, or
     hf:OWNER/NAME[:SPLIT] for a data set on the Hub.
     """
-    from tokgraph.recipes import make_recipe
+    from tokgraph.recipes.presets import make_recipe
     from tokgraph.tables.corpus import read_corpus, read_texts
     from tokgraph.tables.labels import check_classes
 
@@ -71,11 +73,20 @@ def train(
         if not extra:
             raise TokgraphError(f"{unlabelled} has no texts.")
 
-    from tokgraph.classify import fit_texts
-    from tokgraph.storage import check_destination, save_model
+    from tokgraph.encoding.runtime import Runtime
+    from tokgraph.learning.fitting import fit_texts
+    from tokgraph.model.storage import check_destination, save_model
 
     check_destination(output)
-    model, suspects, more = fit_texts(corpus.texts, corpus.labels, settings, seed, extra, "disk")
+    model, suspects, more = fit_texts(
+        corpus.texts,
+        corpus.labels,
+        settings,
+        seed,
+        Runtime.resolve(),
+        shared.feature_store(cache),
+        extra,
+    )
     save_model(model, output)
 
     accented = sum(any(c.isalpha() and not c.isascii() for c in text) for text in corpus.texts)

@@ -1,1 +1,1 @@
-"""From texts to token features: everything that involves the frozen encoder."""
+"""From tokens to features: the frozen encoder, its shards and the stores that keep them."""

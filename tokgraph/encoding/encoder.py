@@ -1,7 +1,7 @@
 """The frozen encoder's forward pass."""
 
-import os
 from collections.abc import Sequence
+from functools import lru_cache
 from threading import Lock
 from typing import Any
 
@@ -10,46 +10,63 @@ import torch
 from torch import Tensor
 
 from tokgraph.base.errors import TokgraphError
-from tokgraph.encoding.batches import Layout, batches, model_inputs
-from tokgraph.encoding.device import PRECISIONS, best_device, best_precision
+from tokgraph.base.fingerprints import PACKAGE, fingerprint
+from tokgraph.encoding.batches import Layout, batches, enable_packing, model_inputs
 from tokgraph.encoding.linears import prepack_linear_layers
-from tokgraph.encoding.packing import enable_packing
-from tokgraph.encoding.source import encoder_folder, loading
-from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.encoding.tokens import Tokens
+from tokgraph.encoding.runtime import (
+    PRECISIONS,
+    TESTED_FAMILIES,
+    Runtime,
+    device_memory,
+    family,
+    seeded,
+)
+from tokgraph.tokens.source import encoder_folder, loading
+from tokgraph.tokens.spec import EncoderSpec
+from tokgraph.tokens.tokenizer import Tokens
 
 # Tokens in one batch. A CPU is fastest while a batch's activations stay in its cache.
-TOKEN_BUDGET = {"cpu": 1024, "cuda": 16_384}
+TOKEN_BUDGET = {"cpu": 1024, "cuda": 16_384, "mps": 4096}
 
 
 class Encoder:
-    """Safe to call from several threads. One computes while the others wait for their results."""
+    """Loads its weights when first needed. Threads can share it: one computes at a time."""
 
-    def __init__(self, spec: EncoderSpec) -> None:
-        self.spec, self.device, self.precision = spec, best_device(), best_precision(spec)
-        # oneDNN keeps a kernel per batch shape, by default 1,024: about 400 MB on a long run.
-        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-            os.environ.setdefault(cache, "128")
-        self.budget, self._turn = TOKEN_BUDGET[self.device.type], Lock()
-        self.model = load_transformer(spec, PRECISIONS[self.precision]).to(self.device)
-        self.model.requires_grad_(False)
-        # A GPU hardly notices padding. A CPU pays for it in full.
-        self.layout: Layout = "padded"
-        if self.device.type == "cpu":
-            self.layout = "packed" if enable_packing(self.model) else "equal"
-        on_x86 = self.device.type == "cpu" and torch.cpu.get_capabilities().get("avx2")
-        if on_x86 and torch.backends.mkldnn.is_available() and self.precision != "fp16":
-            prepack_linear_layers(self.model)
+    def __init__(self, spec: EncoderSpec, runtime: Runtime) -> None:
+        self.spec, self.device, self.precision = spec, runtime.device, runtime.precision_of(spec)
+        self.about = {"encoder": spec.to_dict(), "device": self.device, "precision": self.precision}
+        # All that decides a text's features, apart from its tokens.
+        self.key = repr((self.about, fingerprint(PACKAGE / "encoding")))
+        self.budget, self._turn = TOKEN_BUDGET[self.device], Lock()
+        self.model: Any = None
+        self.layout: Layout = "padded"  # a GPU hardly notices padding; a CPU pays for it in full
 
+    @device_memory()
+    def load(self) -> None:
+        with seeded(0):  # also lets only one thread load
+            if self.model is not None:
+                return
+            model = load_transformer(self.spec, PRECISIONS[self.precision]).to(self.device)
+            model.requires_grad_(False)
+            if self.device == "cpu":
+                self.layout = "packed" if enable_packing(model) else "equal"
+                on_x86 = torch.cpu.get_capabilities().get("avx2")
+                usable = on_x86 and torch.backends.mkldnn.is_available()
+                if usable and self.precision != "fp16" and family(self.spec) in TESTED_FAMILIES:
+                    prepack_linear_layers(model)
+            self.model = model
+
+    @device_memory()
     def __call__(self, texts: Sequence[Tokens]) -> list[np.ndarray]:
-        """Each text's features, float16 [nodes, width]. Repeats are encoded once."""
-        keys = [text.key() for text in texts]
-        distinct = {key: text for key, text in zip(keys, texts, strict=True) if text.n_nodes}
-        order = sorted(distinct, key=lambda key: -len(distinct[key].ids))
+        """Each text's features, float16 [nodes, width]."""
+        rows = [row for row, text in enumerate(texts) if text.n_nodes]
+        rows.sort(key=lambda row: -len(texts[row].ids))
+        if rows and self.model is None:
+            self.load()
         with self._turn:
-            planned = batches([distinct[key] for key in order], self.layout, self.budget)
+            planned = batches([texts[row] for row in rows], self.layout, self.budget)
             parts = [part for batch in planned for part in self._forward_or_halve(batch)]
-            copied = self.device.type == "cuda" and torch.cuda.current_stream().record_event()
+            copied = self.device == "cuda" and torch.cuda.current_stream().record_event()
         if copied:
             copied.synchronize()
         if not all(finite for _, finite in parts):
@@ -57,9 +74,9 @@ class Encoder:
                 f"{self.spec.name} gave features that are not finite in float16. "
                 "Choose other encoder layers, or set TOKGRAPH_PRECISION=fp32."
             )
-        done = dict(zip(order, (rows for features, _ in parts for rows in features), strict=True))
+        done = dict(zip(rows, (nodes for features, _ in parts for nodes in features), strict=True))
         nothing = np.zeros((0, self.spec.width), np.float16)
-        return [done.get(key, nothing) for key in keys]
+        return [done.get(row, nothing) for row in range(len(texts))]
 
     def _forward_or_halve(self, batch: list[Tokens]) -> list[tuple[list[np.ndarray], Tensor]]:
         try:
@@ -83,10 +100,14 @@ class Encoder:
             for n in self.spec.layers
         ]
         features = torch.cat(layers, dim=-1).half().flatten(0, 1)  # [tokens, width]
-        finite = features.abs().max().isfinite().to("cpu", non_blocking=True)
-        rows = features.to("cpu", non_blocking=True).numpy()
+        finite = features.abs().max().isfinite().to("cpu", non_blocking=self.device == "cuda")
+        rows = features.to("cpu", non_blocking=self.device == "cuda").numpy()
         nodes = [rows[at + t.start : at + t.stop] for at, t in zip(starts, batch, strict=True)]
         return nodes, finite
+
+
+# One for the whole process, so that the clones in a search load the weights once.
+shared_encoder = lru_cache(maxsize=2)(Encoder)
 
 
 def load_transformer(spec: EncoderSpec, dtype: torch.dtype) -> Any:
@@ -94,7 +115,7 @@ def load_transformer(spec: EncoderSpec, dtype: torch.dtype) -> Any:
     from transformers import AutoModel
 
     folder = encoder_folder(spec, weights=True)
-    with loading(spec.name), torch.random.fork_rng():
+    with loading(spec.name):
         model, report = AutoModel.from_pretrained(
             folder,
             dtype=dtype,
@@ -107,3 +128,13 @@ def load_transformer(spec: EncoderSpec, dtype: torch.dtype) -> Any:
     if missing:
         raise TokgraphError(f"The encoder {spec.name} has no weights for {min(missing)}.")
     return (model.get_encoder() if model.config.is_encoder_decoder else model).eval()
+
+
+def mean_vectors(features: Sequence[np.ndarray], spec: EncoderSpec) -> np.ndarray:
+    """Each text's mean token in the last of the layers, or zeros. Shape [texts, hidden size]."""
+    size = spec.width // len(spec.layers)
+    vectors = torch.zeros(len(features), size)
+    for vector, rows in zip(vectors, features, strict=True):
+        if len(rows):
+            torch.mean(torch.tensor(rows[:, -size:], dtype=torch.float32), 0, out=vector)
+    return vectors.numpy()

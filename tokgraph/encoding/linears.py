@@ -1,4 +1,7 @@
-"""Linear layers through oneDNN, with their weights laid out for it once and not on every call."""
+"""Linear layers through oneDNN, with their weights laid out for it once and not on every call.
+
+The two operators are private to torch, which is why pyproject.toml bounds its version.
+"""
 
 from typing import Any
 

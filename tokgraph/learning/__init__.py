@@ -1,1 +1,1 @@
-"""From token features to a trained network. Nothing here loads the encoder."""
+"""From labelled examples to a model."""

@@ -1,31 +1,68 @@
-"""The labelled graphs that a network learns from, and their collated form on disk."""
+"""The labelled graphs that a network learns from, their folds, and their collated form on disk."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from tokgraph.learning.graphs import TokenGraphs
-from tokgraph.learning.splits import assign_folds
+from tokgraph.graphs.dataset import TokenGraphs
+from tokgraph.model.task import SingleLabel
+from tokgraph.protocol.splits import assign_folds
+
+
+class Fold(NamedTuple):
+    train: np.ndarray
+    validation: np.ndarray
 
 
 @dataclass
 class Examples:
-    """Training and validation texts together, in their seeded order."""
+    """Training and validation texts together, in their seeded order.
+
+    Parameters
+    ----------
+    graphs : a PyG dataset with one graph per text
+    targets : a 0/1 matrix, [texts, classes]
+    groups : a number per text, equal for copies
+    task : what the targets mean
+    """
 
     graphs: TokenGraphs
-    labels: np.ndarray  # class numbers; every class occurs
-    groups: np.ndarray  # equal for copies of one text
+    targets: np.ndarray
+    groups: np.ndarray
+    task: SingleLabel = SingleLabel()
 
     @property
-    def n_classes(self) -> int:
-        return int(self.labels.max()) + 1
+    def labels(self) -> np.ndarray:
+        """Each text's class number, by which folds are stratified."""
+        return self.task.labels(self.targets)
 
-    def folds(self, n_folds: int) -> np.ndarray:
+    def subset(self, rows: np.ndarray) -> "Examples":
+        """The examples at the places `rows`."""
+        return Examples(self.graphs.subset(rows), self.targets[rows], self.groups[rows], self.task)
+
+    def fold_numbers(self, n_folds: int) -> np.ndarray:
+        """Which of `n_folds` stratified folds each text is in."""
         return np.array(assign_folds(self.labels.tolist(), self.groups.tolist(), n_folds))
 
+    def folds(self, n_folds: int) -> list[Fold]:
+        """If nothing can be held out, all `n_folds` train and validate on every text."""
+        numbers, labels = self.fold_numbers(n_folds), self.labels
+        # A class that lies in one fold is never held out: nothing would be left to learn it from.
+        for label in np.unique(labels):
+            if len(set(numbers[labels == label])) == 1:
+                numbers[labels == label] = -1
+        if numbers.max() < 0:
+            return [Fold(np.arange(len(numbers)), np.arange(len(numbers)))] * n_folds
+        return [
+            Fold(np.flatnonzero(numbers != n), np.flatnonzero(numbers == n)) for n in range(n_folds)
+        ]
+
     def save(self, path: Path) -> None:
+        """Write the safetensors file `path`."""
         features, edges = self.graphs.features, self.graphs.edges
         arrays = {
             "x": np.concatenate(features),
@@ -34,20 +71,21 @@ class Examples:
             "edge_ptr": np.cumsum([0, *map(len, edges)]),
             "labels": self.labels,
             "groups": self.groups,
-            "is_validation": self.folds(2) == 1,
+            "is_validation": self.fold_numbers(2) == 1,
         }
         path.parent.mkdir(parents=True, exist_ok=True)
         save_file(arrays, path)
 
     @classmethod
-    def load(cls, path: Path) -> "Examples":
+    def load(cls, path: str | PathLike[str]) -> "Examples":
+        """Read a split's examples.
+
+        Parameters
+        ----------
+        path : a `labelled.safetensors` from the `dataset` stage
+        """
         arrays = load_file(path)
         features = np.split(arrays["x"], arrays["x_ptr"][1:-1])
         edges = np.split(arrays["edges"], arrays["edge_ptr"][1:-1])
-        return cls(TokenGraphs(features, edges), arrays["labels"], arrays["groups"])
-
-
-def class_weights(labels: np.ndarray) -> np.ndarray:
-    """A weight per text, with a mean of 1, under which every class counts the same."""
-    weights = 1 / np.bincount(labels)[labels]
-    return (weights / weights.mean()).astype(np.float32)
+        targets = cls.task.targets(arrays["labels"], arrays["labels"].max() + 1)
+        return cls(TokenGraphs(features, edges), targets, arrays["groups"])

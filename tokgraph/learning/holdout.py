@@ -5,45 +5,36 @@ import copy
 import numpy as np
 
 from tokgraph.base.progress import progress
-from tokgraph.encoding.device import best_device
+from tokgraph.graphs.networks import GraphNetwork, predict_logits
 from tokgraph.learning.examples import Examples
-from tokgraph.learning.gat import GraphNetwork
-from tokgraph.learning.training import (
-    BestEpoch,
-    Fit,
-    predict_logits,
-    train_epochs,
-    validation_scores,
-)
+from tokgraph.learning.training import Fit, train_epochs, validate
 from tokgraph.learning.workers import one_thread
-from tokgraph.settings import TrainSettings
+from tokgraph.protocol.metrics import BestEpoch
+from tokgraph.recipes.settings import TrainSettings
 
 
 @one_thread()
-def fit_holdout(examples: Examples, settings: TrainSettings) -> Fit:
-    folds = examples.folds(2)
-    train, held = np.flatnonzero(folds == 0), np.flatnonzero(folds == 1)
+def fit_holdout(examples: Examples, settings: TrainSettings, device: str) -> Fit:
+    train, held_out = (np.flatnonzero(examples.fold_numbers(2) == n) for n in (0, 1))
     # With one text per class nothing can be held out, and the training texts choose.
-    judges = held if len(held) else train
-    graphs, labels = examples.graphs.subset(judges), examples.labels[judges]
-    network = GraphNetwork(graphs.width, examples.n_classes, settings).to(best_device())
-    whole, halves = BestEpoch(), [BestEpoch(), BestEpoch()]
-    half = examples.folds(4)[judges] // 2
-    guesses = np.zeros((len(judges), examples.n_classes), np.float32)
-    curve = []
-    epochs = train_epochs(network, examples.graphs.subset(train), examples.labels[train], settings)
+    rows = held_out if len(held_out) else train
+    validation = examples.subset(rows)
+    # The best epoch's own score flatters it. For the estimate of accuracy, each half of the
+    # validation texts is scored at the epoch that the other half would have chosen.
+    in_half = [examples.fold_numbers(4)[rows] // 2 == n for n in (0, 1)]
+    halves = [(own, validation.subset(np.flatnonzero(own)), BestEpoch()) for own in in_half]
+
+    network = GraphNetwork(examples.graphs.width, examples.targets.shape[1], settings).to(device)
+    curve, best, unbiased = [], BestEpoch(), np.zeros_like(validation.targets)
     with progress("Training", settings.epochs, "epochs") as bar:
-        for epoch, loss in enumerate(epochs, 1):
-            logits = predict_logits(network, graphs)
-            curve.append({"epoch": epoch, "train_loss": loss, **validation_scores(logits, labels)})
-            if whole.is_beaten(curve[-1]):
-                weights = copy.deepcopy(network.state_dict())
-            # The best epoch's own score flatters it. For the estimate of accuracy, each half of
-            # the validation texts is scored at the epoch that the other half would have chosen.
-            for n, best in enumerate(halves):
-                own = half == n
-                if not own.any() or best.is_beaten(validation_scores(logits[own], labels[own])):
-                    guesses[~own] = logits[~own].softmax(1).numpy()
+        for epoch, loss in enumerate(train_epochs(network, examples.subset(train), settings), 1):
+            logits = predict_logits(network, validation.graphs)
+            curve.append({"epoch": epoch, "train_loss": loss, **validate(logits, validation)})
+            if best.is_beaten(curve[-1]):
+                weights, final = copy.deepcopy(network.state_dict()), logits.numpy()
+            for own, half, best_for_half in halves:
+                if not own.any() or best_for_half.is_beaten(validate(logits[own], half)):
+                    unbiased[~own] = logits[~own].numpy()
             bar.update()
     network.load_state_dict(weights)
-    return Fit(network, curve, held, guesses[: len(held)])
+    return Fit(network, curve, held_out, unbiased[: len(held_out)], final[: len(held_out)])

@@ -1,17 +1,18 @@
-"""Linear classifiers of text vectors, and the weights of the encoder's layers."""
+"""Linear classifiers of text vectors, and weights for the encoder's layers and for classifiers."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import one_hot
 
-from tokgraph.learning.examples import class_weights
+from tokgraph.model.task import SingleLabel
 
-PRIOR_TEXTS = 6000  # how many texts' worth of belief that the classes are round
-NAME_TEXTS = 2  # how many texts a class's name counts as
-WEIGHING_TEXTS = 400  # the layer weights cost the cube of this
+SHRINKAGE = 6000  # pseudo-count that pulls the covariance toward a sphere
+NAME_WEIGHT = 2  # pseudo-count of a class's name in its mean
+KERNEL_TEXTS = 400  # the layer weights cost the cube of this
+STACKING_SPREAD = 0.7  # prior deviation of the log weights: few labels cannot single one out
 
 
 class Linear(NamedTuple):
@@ -63,52 +64,76 @@ def layer_scales(vectors: Tensor, labels: Tensor, n_layers: int) -> Tensor:
         factor = torch.linalg.cholesky((weights[:-1, None, None] * kernels).sum(0) + noise)
         misfit = (targets * torch.cholesky_solve(targets, factor)).sum() / (2 * n_classes)
         drift = (logs - prior)[:-1]
-        surprise = (drift - drift.mean()).square().sum() / 2
-        return misfit + factor.diagonal().log().sum() + surprise / (n_classes - 1)
+        prior_penalty = (drift - drift.mean()).square().sum() / 2
+        return misfit + factor.diagonal().log().sum() + prior_penalty / (n_classes - 1)
 
     weights = minimize(loss, prior, steps=10)[:-1].softmax(0).float()
     return weights.sqrt().repeat_interleave(parts.shape[2])
 
 
-def fit_discriminant(vectors: Tensor, labels: Tensor, names: Tensor | None) -> Linear:
+def fit_discriminant(vectors: Tensor, targets: Tensor, names: Tensor | None = None) -> Linear:
     """Linear discriminant analysis with equal class priors and a shrunken covariance.
 
     `names`, [classes, width], moves each class's mean toward the vector of its name.
     """
-    members = one_hot(labels).float()
-    sums, sizes = members.T @ vectors, members.sum(0)[:, None]
-    residuals = vectors - (sums / sizes)[labels]
-    means = sums / sizes if names is None else (sums + NAME_TEXTS * names) / (sizes + NAME_TEXTS)
+    sums, sizes = targets.T @ vectors, targets.sum(0)[:, None]
+    means = sums / sizes.clamp(min=1)
+    residuals = vectors - targets @ means
+    if names is not None:
+        means = (sums + NAME_WEIGHT * names) / (sizes + NAME_WEIGHT)
     # With one text per class there is no spread to measure, so the floor stands in.
     variance = residuals.square().mean().clamp(min=0.01 / vectors.shape[1])
     scatter = residuals.T @ residuals
-    scatter.diagonal().add_(PRIOR_TEXTS * variance)
+    scatter.diagonal().add_(SHRINKAGE * variance)
     weight = torch.cholesky_solve(means.T, torch.linalg.cholesky(scatter))
-    weight *= len(vectors) + PRIOR_TEXTS
+    weight *= len(vectors) + SHRINKAGE
     return Linear(weight, -(means * weight.T).sum(1) / 2)
 
 
 def fit_logistic(
-    inputs: Tensor, labels: Tensor, worth: Tensor | None = None, penalty: Tensor | float = 0.05
+    inputs: Tensor,
+    targets: Tensor,
+    task: SingleLabel,
+    sample_weight: Tensor | None = None,
+    penalty: Tensor | float = 0.05,
 ) -> Linear:
-    """Logistic regression, with a weight per text and an L2 penalty for all or for each input."""
-    if worth is None:
-        worth = torch.from_numpy(class_weights(labels.numpy()))
+    """Logistic regression, with an L2 penalty for all inputs or for each."""
+    if sample_weight is None:
+        sample_weight = torch.from_numpy(task.sample_weight(targets))
 
     def loss(values: Tensor) -> Tensor:
-        losses = cross_entropy(
-            torch.addmm(values[-1], inputs, values[:-1]), labels, reduction="none"
-        )
-        return (
-            (worth * losses).sum() + (penalty * values[:-1].square().sum(1)).sum()
-        ) / worth.sum()
+        losses = task.loss(torch.addmm(values[-1], inputs, values[:-1]), targets)
+        total = (sample_weight * losses).sum() + (penalty * values[:-1].square().sum(1)).sum()
+        return total / sample_weight.sum()
 
-    values = minimize(loss, torch.zeros(inputs.shape[1] + 1, int(labels.max()) + 1), steps=25)
+    values = minimize(loss, torch.zeros(inputs.shape[1] + 1, targets.shape[1]), steps=25)
     return Linear(values[:-1], values[-1])
+
+
+def stacking_weights(logits: Tensor, targets: Tensor, task: SingleLabel, prior: Tensor) -> Tensor:
+    """A positive weight for each classifier in `logits`, [classifiers, texts, classes].
+
+    Fitted on out-of-fold logits, the weights also calibrate their sum. `prior` is how they would
+    compare if the targets said nothing.
+    """
+    spread = (logits - logits.mean(2, keepdim=True)).square().mean((1, 2)).sqrt().clamp(min=1e-4)
+    unit = prior / prior.mean() / spread
+    sample_weight = torch.from_numpy(task.sample_weight(targets))
+    # Without smoothing, a few texts that are all right would make every answer certain.
+    smoothing = 1 / (len(targets) + 1)
+
+    def loss(logs: Tensor) -> Tensor:
+        total = torch.einsum("e,enc->nc", logs.clamp(-12, 6).exp() * unit, logits)
+        losses = sample_weight * task.loss(total, targets, smoothing)
+        prior_penalty = (logs - logs.mean()).square().sum() / (2 * STACKING_SPREAD**2)
+        # A weak pull on the overall scale keeps unlucky folds from flattening every answer.
+        return (losses.sum() + prior_penalty + logs.mean().square() / 8) / len(targets)
+
+    return minimize(loss, torch.zeros(len(logits)), steps=50).clamp(-12, 6).exp() * unit
 
 
 def _some_of_each_class(labels: Tensor) -> Tensor:
     """Equally many rows of each class, and of fewer classes rather than too few of each."""
-    per_class = max(10, WEIGHING_TEXTS // (int(labels.max()) + 1))
+    per_class = max(10, KERNEL_TEXTS // (int(labels.max()) + 1))
     rows = [(labels == label).nonzero()[:per_class, 0] for label in labels.unique()]
-    return torch.cat(rows)[:WEIGHING_TEXTS]
+    return torch.cat(rows)[:KERNEL_TEXTS]

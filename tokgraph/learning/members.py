@@ -1,6 +1,7 @@
 """Training the ensemble's graph networks, each without the texts of its fold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from math import ceil
 from typing import Any
@@ -9,39 +10,35 @@ import numpy as np
 import torch
 
 from tokgraph.base.progress import progress
-from tokgraph.learning.ensemble import Ensemble
-from tokgraph.learning.examples import Examples
-from tokgraph.learning.folds import Fold
-from tokgraph.learning.graphs import TokenGraphs
-from tokgraph.learning.training import mean_curve, predict_logits, train_epochs, validation_scores
-from tokgraph.settings import TrainSettings
+from tokgraph.graphs.dataset import TokenGraphs
+from tokgraph.graphs.networks import Ensemble, predict_logits
+from tokgraph.learning.examples import Examples, Fold
+from tokgraph.learning.training import Curve, mean_curve, train_epochs, validate
+from tokgraph.recipes.settings import TrainSettings
 
 USUAL_TEXTS = (50, 1300)  # the numbers of training texts that `epochs` is meant for
 
 
 def train_members(
     network: Ensemble, examples: Examples, folds: list[Fold], settings: TrainSettings
-) -> list[dict[str, float]]:
+) -> Curve:
     """Returns the mean learning curve."""
-    curves = []
-    n = len(folds[0].train)
+    curves, n = [], len(folds[0].train)
     # More passes over a handful of texts, and fewer, with larger steps, over thousands.
     epochs = ceil(settings.epochs * np.clip(n, *USUAL_TEXTS) / n)
     changes = {"epochs": epochs, "batch_size": max(settings.batch_size, n // 64)}
     settings = settings.model_copy(update=changes)
     with progress("Training", epochs * len(folds), "epochs") as bar:
         for member, fold in zip(network.members, folds, strict=True):
-            held, curve = _scaled(network, examples.graphs.subset(fold.held)), []
-            train = _scaled(network, examples.graphs.subset(fold.train))
-            labels = examples.labels[fold.train]
-            for epoch, loss in enumerate(train_epochs(member, train, labels, settings), 1):
-                if len(held):
-                    logits = predict_logits(member, held)
-                    scores = validation_scores(logits, examples.labels[fold.held])
+            train, validation = (_scaled(network, examples.subset(rows)) for rows in fold)
+            curve = []
+            for epoch, loss in enumerate(train_epochs(member, train, settings), 1):
+                if len(fold.validation):
+                    scores = validate(predict_logits(member, validation.graphs), validation)
                     curve.append({"epoch": epoch, "train_loss": loss, **scores})
                 bar.update()
-            curves += [curve] if curve else []
-    return mean_curve(curves)
+            curves.append(curve)
+    return mean_curve([curve for curve in curves if curve])
 
 
 class _Scaled(Sequence[np.ndarray]):
@@ -63,5 +60,6 @@ class _Scaled(Sequence[np.ndarray]):
         return self._scaled(n)
 
 
-def _scaled(network: Ensemble, graphs: TokenGraphs) -> TokenGraphs:
-    return TokenGraphs(_Scaled(network, graphs.features), graphs.edges)
+def _scaled(network: Ensemble, examples: Examples) -> Examples:
+    graphs = TokenGraphs(_Scaled(network, examples.graphs.features), examples.graphs.edges)
+    return replace(examples, graphs=graphs)

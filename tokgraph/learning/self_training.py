@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
-from tokgraph.learning.examples import class_weights
 from tokgraph.learning.linear import Linear, fit_logistic
+from tokgraph.model.task import SingleLabel
 
 MIN_UNLABELLED = 100  # fewer say too little about where texts lie
 COMPONENTS = 256
 NEIGHBOURS = 15
-UNLABELLED_WORTH = 1500  # all the unlabelled texts together count as at most this many
-LABELLED_WORTH = 3
+UNLABELLED_WEIGHT = 1500  # all the unlabelled texts together count as at most this many
+LABELLED_WEIGHT = 3
 
 
 class Pool:
@@ -38,23 +38,28 @@ class Pool:
         misfit = (logits - self._around(logits)).square().mean() / (logits.var(0).mean() + 1e-12)
         return float((1 - 4 * misfit).clamp(0.05, 0.8))
 
-    def student(self, teacher: Tensor, share: float, vectors: Tensor, labels: Tensor) -> Linear:
+    def student(
+        self, teacher: Tensor, share: float, vectors: Tensor, targets: Tensor, task: SingleLabel
+    ) -> Linear:
         """Logistic regression on the pool, whose logits are `teacher`, and the labelled `vectors`.
 
         `share` is the teacher's `agreement`.
         The teacher's answers keep whatever class shares they have: nothing makes them equal.
         """
         points = torch.cat([(vectors - self.center) @ self.basis, self.points])
-        targets = torch.cat([labels, self._smoothed(teacher, share).argmax(1)])
-        worth = torch.cat(
+        pseudo_labels = torch.from_numpy(task.decide(self._smoothed(teacher, share).numpy()))
+        sample_weight = torch.cat(
             [
-                LABELLED_WORTH * torch.from_numpy(class_weights(labels.numpy())),
-                torch.full((len(teacher),), min(0.5, UNLABELLED_WORTH / len(teacher))),
+                LABELLED_WEIGHT * torch.from_numpy(task.sample_weight(targets)),
+                torch.full((len(teacher),), min(0.5, UNLABELLED_WEIGHT / len(teacher))),
             ]
         )
         # Solved for components of like size, which takes far fewer steps.
         scale = (self.points.square().mean(0) + 1e-3).rsqrt()
-        linear = fit_logistic(points * scale, targets, worth, penalty=scale.square() / 6)
+        targets = torch.cat([targets, pseudo_labels])
+        linear = fit_logistic(
+            points * scale, targets, task, sample_weight, penalty=scale.square() / 6
+        )
         weight = self.basis @ (linear.weight * scale[:, None])
         return Linear(weight, linear.bias - self.center @ weight)
 

@@ -13,8 +13,6 @@ from typing import TypeVar
 
 import torch
 
-from tokgraph.encoding.device import best_device
-
 T = TypeVar("T")
 
 
@@ -28,11 +26,11 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
+def side_by_side(jobs: Sequence[Callable[[], T]], device: str) -> list[T]:
     cores = torch.get_num_threads()
     # Only a fork is worth it, since a new process spends seconds on imports. Forking is safe on
     # Linux alone, and not with CUDA.
-    if min(cores, len(jobs)) == 1 or sys.platform != "linux" or best_device().type != "cpu":
+    if min(cores, len(jobs)) == 1 or sys.platform != "linux" or device != "cpu":
         return [job() for job in jobs]
     # One worker more than there are cores keeps them all busy through an odd number of jobs.
     workers, context = min(len(jobs), cores + 1), multiprocessing.get_context("fork")

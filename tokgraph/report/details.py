@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tokgraph.metrics import classification_scores
+from tokgraph.protocol.metrics import classification_scores
 from tokgraph.report.grids import Grid
 
 N_MISTAKES = 10

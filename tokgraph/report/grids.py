@@ -7,7 +7,7 @@ from typing import Any
 from tokgraph.report.comparison import METRICS, Comparison
 from tokgraph.report.published import ONLY_QUOTED
 from tokgraph.report.significance import LEVEL
-from tokgraph.results import summarize
+from tokgraph.study.results import summarize
 
 MARKS = "*‡"  # one for each reference
 

@@ -3,23 +3,35 @@
 import pkgutil
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 
 from tokgraph.base.errors import TokgraphError
+from tokgraph.base.fingerprints import PACKAGE, fingerprint
 from tokgraph.baselines.common.task import Method
 
 PACKAGES = ("tokgraph.baselines", "pipeline.methods")  # a project's own methods come last and win
 EXTRAS = {"setfit": "setfit", "sentence_transformers": "setfit", "spacy": "spacy"}
 
 
-def method_modules(packages: tuple[str, ...] = PACKAGES) -> dict[str, str]:
+def method_modules() -> dict[str, str]:
     """Each method's key, and the module that holds it."""
     return {
         module.name: f"{package}.{module.name}"
-        for package in packages
+        for package in PACKAGES
         if (spec := find_spec(package))
         for module in pkgutil.iter_modules(spec.submodule_search_locations)
         if not module.ispkg
     }
+
+
+def method_fingerprint(key: str) -> str:
+    """Of its code, beyond the folders that the `baseline` stage lists.
+
+    import-linter holds our methods to those. A project's own may import anything.
+    """
+    if method_modules()[key].startswith("tokgraph."):
+        return fingerprint(PACKAGE / f"baselines/{key}.py")
+    return fingerprint(Path("pipeline"), PACKAGE)
 
 
 def find_method(key: str) -> Method:

@@ -4,15 +4,15 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tokgraph.base.errors import TokgraphError
 from tokgraph.baselines.common.task import Method, MethodSettings, Task
-from tokgraph.corpora import Rows
-from tokgraph.learning.splits import Split, assign_folds
-from tokgraph.results import Run
-from tokgraph.settings import EncoderSettings
+from tokgraph.protocol.splits import Split, assign_folds
+from tokgraph.study.corpora import Rows
+from tokgraph.study.results import Run
 
 
 def run_method(
@@ -21,7 +21,8 @@ def run_method(
     texts: tuple[str, ...],
     rows: Rows,
     splits: Iterable[Split],
-    encoder: EncoderSettings | None = None,
+    encoder: dict[str, Any] | None,
+    cache: Path,
     shards: Path | None = None,
 ) -> Iterator[Run]:
     for split in islice(splits, settings.splits):
@@ -32,21 +33,24 @@ def run_method(
         ids, labels = rows.text_id[split.labelled], rows.label[split.labelled]
         held = np.array(assign_folds(labels.tolist(), ids.tolist(), 2)) == 1
         halves = ids[~held], labels[~held], ids[held], labels[held]
-        task = Task(texts, *halves, rows.text_id[test], split.seed, encoder, shards)
+        task = Task(texts, *halves, rows.text_id[test], split.seed, encoder, cache, shards)
         start = time.perf_counter()
         predict = method.fit(task, settings)
         fitted = time.perf_counter()
-        chances = np.asarray(predict())
-        if chances.shape != (len(test), task.n_classes) or not np.isfinite(chances).all():
+        probabilities = np.asarray(predict())
+        if (
+            probabilities.shape != (len(test), task.n_classes)
+            or not np.isfinite(probabilities).all()
+        ):
             raise TokgraphError(
                 f"{method.title} should give {len(test)} by {task.n_classes} finite "
-                f"probabilities. It gave the shape {chances.shape}, or values that are not finite."
+                f"probabilities. It gave the shape {probabilities.shape}, or other values."
             )
         yield Run(
             split.seed,
             test,
-            chances.argmax(1),
-            chances.max(1),
+            probabilities.argmax(1),
+            probabilities.max(1),
             n_labelled=len(ids),
             fit_seconds=fitted - start + task.borrowed_seconds["fit"],
             seconds_per_text=(time.perf_counter() - fitted + task.borrowed_seconds["predict"])

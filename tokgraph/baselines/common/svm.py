@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.svm import LinearSVC
 
-from tokgraph.baselines.common.task import Predictor, Task
+from tokgraph.baselines.common.task import Predict, Task
 
 
-def fit_svm(task: Task, features: Callable[[np.ndarray], Any]) -> Predictor:
+def fit_svm(task: Task, features: Callable[[np.ndarray], Any]) -> Predict:
     train = features(task.train)
     models = [
         LinearSVC(C=c, max_iter=20_000, random_state=task.seed).fit(train, task.train_labels)

@@ -4,34 +4,49 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from tokgraph.encoding.source import resolve_encoder
-from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.settings import EncoderSettings, Settings
+from tokgraph.base.settings import Settings
+from tokgraph.tokens.source import resolve_encoder
+from tokgraph.tokens.spec import EncoderSpec
+
+if TYPE_CHECKING:
+    from tokgraph.encoding.runtime import Runtime
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
-Predictor = Callable[[], np.ndarray]  # the test texts' probabilities, [texts, classes]
+Predict = Callable[[], np.ndarray]  # the test texts' probabilities, [texts, classes]
 
 
 @dataclass
 class Task:
-    """One split. `train`, `validation` and `test` hold places in `texts`."""
+    """One split, as a method gets it.
 
-    texts: tuple[str, ...]  # the whole corpus; a tuple, so that work on it can be cached
+    Parameters
+    ----------
+    texts : the whole corpus; a tuple, so that work on it can be cached
+    train, validation, test : places in `texts`
+    train_labels, validation_labels : class numbers; every class is among the first
+    seed : the split's, for all that the method draws
+    encoder_settings : those of the recipe that the method names
+    cache : the project's cache folder
+    shards : where that encoder's features may already be
+    borrowed_seconds : what work taken from another method cost there, for "fit" and "predict"
+    """
+
+    texts: tuple[str, ...]
     train: np.ndarray
-    train_labels: np.ndarray  # class numbers; every class occurs
+    train_labels: np.ndarray
     validation: np.ndarray
     validation_labels: np.ndarray
     test: np.ndarray
     seed: int
-    encoder_settings: EncoderSettings | None = None
-    shards: Path | None = None  # where that encoder's features may already be
-    # What work taken from another method cost there, for "fit" and for "predict".
+    encoder_settings: dict[str, Any] | None
+    cache: Path
+    shards: Path | None = None
     borrowed_seconds: dict[str, float] = field(default_factory=lambda: {"fit": 0, "predict": 0})
 
     @property
@@ -54,26 +69,51 @@ class Task:
     @cached_property
     def encoder(self) -> EncoderSpec:
         assert self.encoder_settings, "the method names no recipe to take an encoder from"
-        return resolve_encoder(**self.encoder_settings.model_dump())
+        return resolve_encoder(**self.encoder_settings)
+
+    @cached_property
+    def runtime(self) -> "Runtime":
+        """Resolved when first needed, so that a method without torch does not wait for it."""
+        from tokgraph.encoding.runtime import Runtime
+
+        return Runtime.resolve()
 
     def take(self, places: np.ndarray) -> list[str]:
+        """The texts at `places`."""
         return [self.texts[place] for place in places]
 
 
 class MethodSettings(Settings):
-    """Two ways to make a slow method cheaper. The report states both."""
+    """The base of a method's settings: two ways to make it cheaper, which the report states.
 
-    splits: Count | None = None  # only the first so many
-    sample: bool = False  # only the test texts in the corpus's fixed sample
+    Parameters
+    ----------
+    splits : run only the first so many
+    sample : test only on the texts in the corpus's fixed sample
+    """
+
+    splits: Count | None = None
+    sample: bool = False
 
 
 @dataclass(frozen=True)
 class Method:
-    """What a method's file holds under the name `METHOD`."""
+    """What a method's file holds under the name `METHOD`.
+
+    Parameters
+    ----------
+    title : its name in the report
+    fit : takes a `Task` and the settings, and returns a function that gives the test texts'
+        probabilities, [texts, classes]
+    settings : the class that checks its entry in params.yaml
+    recipe : the recipe whose encoder it uses
+    transductive : whether fitting sees the test texts
+    reads_shards : whether the encoder's time has to be added to its own
+    """
 
     title: str
-    fit: Callable[[Task, Any], Predictor]
+    fit: Callable[[Task, Any], Predict]
     settings: type[MethodSettings] = MethodSettings
-    recipe: str | None = None  # whose encoder it uses
-    transductive: bool = False  # whether fitting sees the test texts
-    reads_shards: bool = False  # whether the encoder's time has to be added to its own
+    recipe: str | None = None
+    transductive: bool = False
+    reads_shards: bool = False

@@ -9,10 +9,11 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from tokgraph.baselines.common.task import Count, Positive, Predictor, Task
+from tokgraph.base.settings import Share
+from tokgraph.baselines.common.task import Count, Positive, Predict, Task
 from tokgraph.baselines.common.words import WordSettings
-from tokgraph.learning.training import BestEpoch, seeded, validation_scores
-from tokgraph.settings import Share
+from tokgraph.encoding.runtime import seeded
+from tokgraph.protocol.metrics import BestEpoch, validation_scores
 
 
 class NetworkSettings(WordSettings):
@@ -27,7 +28,7 @@ class NetworkSettings(WordSettings):
 
 def fit_network(
     task: Task, settings: NetworkSettings, build: Callable[[], nn.Module], chunk: int = 2**30
-) -> Predictor:
+) -> Predict:
     """Adam, keeping the epoch best on validation. Predicts `chunk` texts at a time."""
 
     @torch.no_grad()
@@ -53,8 +54,12 @@ def fit_network(
                 optimizer.step()
             if epoch % settings.validate_every and epoch < settings.epochs:
                 continue
-            scores = validation_scores(logits(task.validation), task.validation_labels)
-            if best.is_beaten(scores):
+            found, actual = logits(task.validation), torch.from_numpy(task.validation_labels)
+            losses, right = (
+                cross_entropy(found, actual, reduction="none"),
+                found.argmax(1) == actual,
+            )
+            if best.is_beaten(validation_scores(losses.numpy(), right.numpy())):
                 weights, best_epoch = copy.deepcopy(network.state_dict()), epoch
             if epoch - best_epoch >= settings.patience:
                 break

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,16 +13,13 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 from transformers import get_linear_schedule_with_warmup
 
-from tokgraph.base.files import atomic_file
-from tokgraph.baselines.common.precision import mixed_precision
+from tokgraph.base.fingerprints import PACKAGE, fingerprint
+from tokgraph.base.settings import Settings
 from tokgraph.baselines.common.task import Count, Positive, Task
 from tokgraph.encoding.cache import FileCache
-from tokgraph.encoding.device import PRECISIONS, best_device, best_precision
 from tokgraph.encoding.encoder import load_transformer
-from tokgraph.encoding.tokenizer import Tokenizer
-from tokgraph.imports import fingerprint
-from tokgraph.learning.training import seeded
-from tokgraph.settings import Settings
+from tokgraph.encoding.runtime import PRECISIONS, seeded
+from tokgraph.tokens.tokenizer import Tokenizer
 
 BATCH_TEXTS = 32  # when predicting
 
@@ -45,26 +41,28 @@ class Tuned(NamedTuple):
 def tuned_pass(task: Task, settings: TuningSettings) -> Tuned:
     """The time that it takes is the caller's to book, from `seconds`."""
     start, spec = time.perf_counter(), task.encoder
-    cache = FileCache(
-        {
-            "encoder": spec.to_dict(),
-            "precision": best_precision(spec),
-            "settings": settings.model_dump(),
-            "train": [task.take(task.train), task.train_labels.tolist(), task.seed],
-            "texts": task.take(task.nodes),
-            "code": fingerprint([Path(__file__)]),
-        }
-    )
-    path = cache.folder / "tuned.safetensors"
+    code = fingerprint(PACKAGE / "baselines/common", PACKAGE / "encoding", PACKAGE / "tokens")
+    key = repr((spec, task.runtime, settings, code))
+    split = task.take(task.train), task.train_labels.tolist(), task.seed, task.take(task.nodes)
+    cache = FileCache(task.cache)
+    path = cache.path(key, repr(split).encode(), ".safetensors")
     try:
         tuned = Tuned(**load_file(path))
     except (OSError, SafetensorError):
         tuned = _tune_and_pass(task, settings)
-        with atomic_file(path) as draft:
-            save_file(tuned._asdict(), draft)
-        cache.evict()
+        cache.add(path, lambda draft: save_file(tuned._asdict(), draft))
     task.borrowed_seconds["fit"] -= time.perf_counter() - start
     return tuned
+
+
+def mixed_precision(task: Task) -> torch.autocast:
+    """bf16 matmuls where our own encoder gets them, so that times compare fairly.
+
+    fp16 is left out, as its gradients would need scaling.
+    """
+    enabled = task.runtime.precision_of(task.encoder) == "bf16"
+    # The cache would keep the weights as they were before the first step.
+    return torch.autocast(task.runtime.device, torch.bfloat16, enabled, cache_enabled=False)
 
 
 class Classifier(nn.Module):
@@ -79,7 +77,9 @@ class Classifier(nn.Module):
         padding = self.encoder.config.pad_token_id or 0
         ids = pad_sequence(list(texts), batch_first=True, padding_value=padding)
         mask = pad_sequence([torch.ones_like(text) for text in texts], batch_first=True)
-        output = self.encoder(ids.to(best_device()), attention_mask=mask.to(best_device()))
+        output = self.encoder(
+            ids.to(self.encoder.device), attention_mask=mask.to(self.encoder.device)
+        )
         first = output.last_hidden_state[:, 0]
         logits = self.head(self.dropout(output.get("pooler_output", first)))
         return first.float().cpu(), logits.float().cpu()
@@ -91,12 +91,15 @@ def _tune_and_pass(task: Task, settings: TuningSettings) -> Tuned:
     def ids(places: np.ndarray) -> list[Tensor]:
         return [torch.tensor(text.ids) for text in tokenizer(task.take(places))]
 
-    with seeded(task.seed):
+    with seeded(task.seed, task.runtime.device):
         encoder = load_transformer(task.encoder, torch.float32)
-        model, start = Classifier(encoder, task.n_classes).to(best_device()), time.perf_counter()
+        model, start = (
+            Classifier(encoder, task.n_classes).to(task.runtime.device),
+            time.perf_counter(),
+        )
         _tune(model, ids(task.train), task, settings)
     tuned = time.perf_counter()
-    model.eval().to(PRECISIONS[best_precision(task.encoder)])
+    model.eval().to(PRECISIONS[task.runtime.precision_of(task.encoder)])
     texts = ids(task.nodes)
     order = torch.tensor([len(text) for text in texts]).argsort(stable=True)
     with torch.no_grad():
@@ -119,7 +122,7 @@ def _tune(model: Classifier, texts: list[Tensor], task: Task, settings: TuningSe
     schedule = get_linear_schedule_with_warmup(optimizer, 0, len(batches))
     model.train()
     for rows in batches:
-        with mixed_precision(task.encoder):
+        with mixed_precision(task):
             logits = model([texts[n] for n in rows])[1]
         cross_entropy(logits, labels[rows]).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)

@@ -11,8 +11,8 @@ from torch.nn.functional import embedding_bag, normalize
 
 from tokgraph.base.errors import TokgraphError
 from tokgraph.encoding.encoder import load_transformer
-from tokgraph.encoding.spec import EncoderSpec
-from tokgraph.encoding.tokenizer import Tokenizer
+from tokgraph.tokens.spec import EncoderSpec
+from tokgraph.tokens.tokenizer import Tokenizer
 
 LENGTH = 6.0  # about that of GloVe's vectors, which the methods' defaults were chosen for
 

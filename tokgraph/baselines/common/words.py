@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfTransformer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, TfidfTransformer
 
 from tokgraph.baselines.common.task import MethodSettings
 
@@ -41,13 +41,8 @@ class Vocabulary:
 
     def counts(self, documents: Documents) -> sparse.csr_array:
         """Shape [documents, words]."""
-        rows = [self.numbers(words) for words in documents]
-        columns = np.array([number for row in rows for number in row], np.int32)
-        starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-        ones = np.ones(len(columns), np.float32)
-        counts = sparse.csr_array((ones, columns, starts), shape=(len(rows), len(self)))
-        counts.sum_duplicates()
-        return counts
+        counter = CountVectorizer(analyzer=list, vocabulary=self.places, dtype=np.float32)
+        return sparse.csr_array(counter.transform(documents))
 
     def tfidf(
         self, documents: Documents, fit_on: Documents, norm: str | None = "l2"

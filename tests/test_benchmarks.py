@@ -1,0 +1,36 @@
+"""Each benchmark runs, at a tiny size. No time is asserted."""
+
+import re
+from functools import partial
+
+import pytest
+from click.testing import CliRunner
+from support import make_corpus, write_csv
+
+from benchmarks import __main__ as speed
+from benchmarks import trust
+from tokgraph import TokenGraphClassifier
+
+SMALL = "--texts 8 --labels 2 --epochs 1 --rounds 1 --rows 300 --corpus 1800"
+
+
+@pytest.mark.parametrize("part", speed.PARTS)
+def test_a_speed_benchmark_prints_times(part, encoder, tmp_path):
+    data = write_csv(tmp_path / "corpus.csv", *make_corpus(300))
+    arguments = [part, *SMALL.split(), "--data", str(data), "--encoder", encoder]
+    result = CliRunner().invoke(speed.main, arguments, catch_exceptions=False)
+    assert re.search(r"\d\.\d+ s", result.stdout)
+
+
+@pytest.mark.parametrize("part", trust.PARTS)
+def test_a_trust_benchmark_prints_figures(part, encoder, tmp_path, monkeypatch):
+    (folder := tmp_path / "data/raw").mkdir(parents=True)
+    for name in ("mr", "tagmynews", "snippets", "banking77", "clinc150"):
+        write_csv(folder / f"{name}.csv", *make_corpus(300))
+    write_csv(folder / "clinc150_out_of_scope.csv", ["xqzj 0917", "7777 3333"], "ab")
+    quick = partial(TokenGraphClassifier, encoder=encoder, settings={"train.epochs": 1})
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"TokenGraphClassifier": quick, "EXPLAINED": 2, "TESTED": 50}.items():
+        monkeypatch.setattr(trust, name, value)
+    result = CliRunner().invoke(trust.main, [part, "--seed", "100"], catch_exceptions=False)
+    assert re.search(r"\d\.\d{3} \(", result.stdout)

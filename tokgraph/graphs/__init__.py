@@ -1,0 +1,1 @@
+"""From features to logits: edges, graphs, networks, and the scorer that runs them."""

@@ -1,0 +1,1 @@
+"""A trained model: its record, task and storage, and the predictor. No torch."""

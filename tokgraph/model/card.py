@@ -1,0 +1,49 @@
+"""The short README.md in a model's folder."""
+
+import json
+import textwrap
+from pathlib import Path
+
+from tokgraph.model.record import Model
+
+CARD = """\
+---
+library_name: tokgraph
+pipeline_tag: text-classification
+---
+
+# A tokgraph text classifier
+
+A graph attention network over a frozen encoder's tokens. The folder holds neither the encoder nor
+any training text; `model.json` has every setting.
+
+```
+tokgraph predict THIS_FOLDER texts.csv -o predictions.csv
+```
+
+## How it was made
+
+{facts}
+
+## Classes
+
+{classes}
+"""
+
+
+def model_card(model: Model) -> str:
+    about, encoder = model.about, model.encoder
+    facts = [
+        f"recipe:    {about.recipe.preset}, seed {about.seed}",
+        f"encoder:   {Path(encoder.name).name if encoder.is_local else encoder.name}",
+        f"revision:  {encoder.revision}",
+        f"labelled:  {about.n_labelled:,} texts",
+        f"accuracy:  {about.estimate or 'not estimated: too few texts to hold any out'}",
+    ]
+    classes = [json.dumps(label, ensure_ascii=False) for label in model.classes]
+    return CARD.format(facts=_code_block(facts), classes=_code_block(classes))
+
+
+def _code_block(lines: list[str]) -> str:
+    """Indented, so that nothing in a user's label can end the block and become markup."""
+    return textwrap.indent("\n".join(lines), "    ")

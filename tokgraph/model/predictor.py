@@ -1,0 +1,194 @@
+"""The one way from texts to answers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.progress import in_chunks
+from tokgraph.model.abstention import DEFAULT_THRESHOLD
+from tokgraph.model.record import Model
+from tokgraph.model.storage import load_model
+from tokgraph.tables.corpus import as_texts
+from tokgraph.tokens.tokenizer import TokenCounts, Tokenizer, Tokens, shared_tokenizer
+
+Views = Sequence[list[Tokens]]  # the same texts, as each of a model's encoders reads them
+Attention = list[tuple[int, int, float]]  # source node, target node, share of the target's
+
+
+class Scorer(Protocol):
+    """Runs a model's networks."""
+
+    def __call__(self, views: Views) -> tuple[np.ndarray, np.ndarray]:
+        """Logits, [texts, classes], and a vector for each text, [texts, size]."""
+
+    def attention(self, views: Views) -> Attention:
+        """For the first text, as the mean over all layers, heads and networks."""
+
+
+@dataclass
+class Predictions:
+    """A model's answers, with one row per text. An empty text has no class.
+
+    Attributes
+    ----------
+    logits, probabilities : [texts, classes], with NaN probabilities for an empty text
+    labels : places in the model's classes, or -1
+    confidence : the probability of that class, or NaN
+    vectors : [texts, size], near each other for texts that are alike
+    empty : whether the text has no tokens
+    counts : how many of the texts could not be read whole
+    """
+
+    logits: np.ndarray
+    probabilities: np.ndarray
+    labels: np.ndarray
+    confidence: np.ndarray
+    vectors: np.ndarray
+    empty: np.ndarray
+    counts: TokenCounts
+
+
+class Predictor:
+    """Classifies texts with a trained model. Importing it loads no torch.
+
+    Parameters
+    ----------
+    model : the model's record
+    scorer : what runs its networks
+
+    Attributes
+    ----------
+    classes_ : the labels, sorted, in the order of `predict_proba`'s columns
+
+    Examples
+    --------
+    >>> Predictor.load("model").predict(["Where is my parcel?", ""])
+    array(['delivery', None], dtype=object)
+    """
+
+    def __init__(self, model: Model, scorer: Scorer) -> None:
+        self.model, self.scorer, self.classes_ = model, scorer, np.array(model.classes)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], store: Any = None) -> "Predictor":
+        """Open a model. Its encoder is loaded when the first text comes.
+
+        Parameters
+        ----------
+        path : the model's folder
+        store : a `FeatureStore` to keep features in; without one, none are kept
+        """
+        model = load_model(Path(path))
+        backend = import_module("tokgraph.graphs.scorer")  # by name, since it lies above model/
+        return cls(model, backend.TorchScorer(model, store=store))
+
+    def predict(self, texts: Any) -> np.ndarray:
+        """Each text's label, as objects, with None for an empty text.
+
+        Parameters
+        ----------
+        texts : a list, array or column of strings
+        """
+        return np.concatenate([self.names(part.labels) for part in self.stream(as_texts(texts))])
+
+    def predict_proba(self, texts: Any) -> np.ndarray:
+        """Probabilities, [texts, classes], with NaN for an empty text.
+
+        Parameters
+        ----------
+        texts : a list, array or column of strings
+        """
+        return np.concatenate([part.probabilities for part in self.stream(as_texts(texts))])
+
+    def stream(self, texts: Iterable[str]) -> Iterator[Predictions]:
+        """`Predictions` for a chunk of the texts at a time, in order; always at least one.
+
+        Parameters
+        ----------
+        texts : any number of strings, read only as they are needed
+        """
+        chunks = in_chunks(texts, "Predicting")
+        yield self.run(next(chunks, []))
+        yield from map(self.run, chunks)
+
+    def run(self, texts: list[str]) -> Predictions:
+        """`Predictions` for one chunk.
+
+        Parameters
+        ----------
+        texts : few enough strings for their features to fit in memory
+        """
+        counts, texts = TokenCounts(), as_texts(texts)
+        views = [tokenizer(texts, counts) for tokenizer in self.tokenizers]
+        empty = np.array(
+            [not any(t.n_nodes for t in text) for text in zip(*views, strict=True)], bool
+        )
+        return self.interpret(*self.scorer(views), empty, counts)
+
+    def interpret(
+        self, logits: np.ndarray, vectors: np.ndarray, empty: np.ndarray, counts: TokenCounts
+    ) -> Predictions:
+        """`Predictions` from a scorer's output, for callers that have the graphs already.
+
+        Parameters
+        ----------
+        logits, vectors, empty, counts : as in `Predictions`
+        """
+        task = self.model.task
+        probabilities = np.where(empty[:, None], np.nan, task.probabilities(logits))
+        labels = task.labels(task.decide(probabilities) * ~empty[:, None])
+        confidence = task.confidence(probabilities)
+        return Predictions(logits, probabilities, labels, confidence, vectors, empty, counts)
+
+    def assess(
+        self, predictions: Predictions, threshold: float | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each text's trust, and the reason to abstain on it or None.
+
+        Parameters
+        ----------
+        predictions : from `run` or `stream`
+        threshold : about the share of usual texts to abstain on; 0.05 by default
+        """
+        threshold = self.checked_threshold(threshold)
+        assert self.model.trust_scale
+        found = predictions.confidence, predictions.vectors, predictions.empty
+        return self.model.trust_scale.assess(*found, threshold)
+
+    def checked_threshold(self, threshold: float | None) -> float:
+        """The threshold to abstain at. Raises if it is out of range, or if the model cannot.
+
+        Parameters
+        ----------
+        threshold : from 0 to below 1, or None for the default
+        """
+        threshold = DEFAULT_THRESHOLD if threshold is None else threshold
+        if not isinstance(threshold, Real) or not 0 <= threshold < 1:
+            raise TokgraphError(f"The threshold is {threshold!r}: should be from 0 to below 1.")
+        if not self.model.trust_scale:
+            raise TokgraphError(
+                "This model cannot abstain: it is from tokgraph 0.1, or had too few texts to hold "
+                "any out. Train it again, with at least two texts of each class."
+            )
+        return threshold
+
+    def names(self, labels: np.ndarray) -> np.ndarray:
+        """The classes themselves, as objects.
+
+        Parameters
+        ----------
+        labels : places in `classes_`; -1 gives None
+        """
+        return np.array([*self.model.classes, None], object)[labels]
+
+    @property
+    def tokenizers(self) -> list[Tokenizer]:
+        """One for each of the model's encoders."""
+        return [shared_tokenizer(spec) for spec in self.model.encoders]

@@ -1,0 +1,1 @@
+"""Setting up a DVC project: its files and its corpora."""

@@ -1,0 +1,1 @@
+"""The splits and metrics that recipes and baselines share. No torch."""

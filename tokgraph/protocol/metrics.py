@@ -1,0 +1,75 @@
+"""Scores for predicted labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+# scikit-learn and scipy.stats are imported where they are used: they take a second.
+
+
+def classification_scores(
+    actual: np.ndarray, predicted: np.ndarray, classes: Sequence[Any]
+) -> dict[str, Any]:
+    """Both arrays hold places in `classes`; -1 is no prediction, and so a wrong one.
+
+    Macro-F1 averages over the classes that occur on either side.
+    """
+    from sklearn.metrics import precision_recall_fscore_support
+
+    present = np.union1d(actual, predicted[predicted >= 0])
+    columns = precision_recall_fscore_support(actual, predicted, labels=present, zero_division=0)
+    per_class = {
+        str(classes[place]): {"precision": precision, "recall": recall, "f1": f1, "n": int(n)}
+        for place, (precision, recall, f1, n) in zip(
+            present, np.transpose(columns).tolist(), strict=True
+        )
+    }
+    return {
+        "accuracy": float(np.mean(actual == predicted)),
+        "macro_f1": float(columns[2].mean()),
+        "n": len(actual),
+        "per_class": per_class,
+    }
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray, n_bins: int = 15) -> float:
+    """Expected calibration error over bins of equal width (Guo et al. 2017)."""
+    bins = np.minimum((confidence * n_bins).astype(int), n_bins - 1)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+
+
+def wilson_interval(right: int, n: int) -> tuple[float, float]:
+    """A 95% interval for the share `right` of `n` trials, which holds for small `n` too."""
+    from scipy.stats import binomtest
+
+    low, high = binomtest(right, n).proportion_ci(method="wilson")
+    return float(low), float(high)
+
+
+def balanced_weights(labels: np.ndarray) -> np.ndarray:
+    """A sample weight per text, with a mean of 1, under which every class counts the same."""
+    weights = 1 / np.bincount(labels)[labels]
+    return (weights / weights.mean()).astype(np.float32)
+
+
+def validation_scores(
+    losses: np.ndarray, right: np.ndarray, weights: Any = None
+) -> dict[str, float]:
+    """The means of each text's loss, and of whether it was classified rightly."""
+    return {
+        "validation_loss": float(np.average(losses, weights=weights)),
+        # Rounded, so that the order of a sum cannot break a tie.
+        "validation_accuracy": round(float(np.average(right.astype(float), weights=weights)), 6),
+    }
+
+
+class BestEpoch:
+    """Higher accuracy wins, and ties go to the lower loss."""
+
+    best = (-np.inf, -np.inf)
+
+    def is_beaten(self, scores: dict[str, float]) -> bool:
+        earlier = self.best
+        self.best = max(earlier, (scores["validation_accuracy"], -scores["validation_loss"]))
+        return self.best != earlier

@@ -1,0 +1,1 @@
+"""The settings that make a model, and their presets."""

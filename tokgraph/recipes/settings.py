@@ -1,0 +1,54 @@
+"""What a recipe can set. docs/recipes.md gives the meaning of each."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from tokgraph.base.settings import Settings, Share
+
+Layer = int | Annotated[str, Field(pattern=r"^(100|\d?\d)%$")]
+
+
+class EncoderSettings(Settings):
+    name: str = Field(min_length=1)
+    revision: str | None = None
+    layers: list[Layer] = Field(default=[-1], min_length=1)
+    max_length: int = Field(default=128, ge=8, le=8192)
+    prefix: str | None = None  # None: the one that the encoder was trained with
+
+
+class GraphSettings(Settings):
+    n_hops: int = Field(default=1, ge=0, le=64)
+
+
+class TrainSettings(Settings):
+    method: Literal["holdout", "crossfit"] = "holdout"
+    conv: Literal["gat", "gcn", "sage"] = "gat"
+    layers: int = Field(default=2, ge=0, le=16)
+    hidden: int = Field(default=128, ge=1, le=4096)
+    heads: int = Field(default=1, ge=1, le=64)
+    readout: Literal["mean", "mean_max"] = "mean"
+    dropout: Share = 0.5
+    input_dropout: Share = 0.0
+    node_dropout: Share = 0.0
+    learning_rate: float = Field(default=5e-5, gt=0, le=1)
+    epochs: int = Field(default=200, ge=1)
+    batch_size: int = Field(default=8, ge=1)
+    # These apply to crossfit alone.
+    folds: int = Field(default=4, ge=2, le=20)
+    class_names: bool = False
+    unlabelled: bool = False
+
+    @field_validator("class_names", "unlabelled")
+    @classmethod
+    def _usable(cls, wanted: bool, info: ValidationInfo) -> bool:
+        if wanted and info.data.get("method") != "crossfit":
+            raise ValueError("should be false unless train.method is crossfit, as in default")
+        return wanted
+
+
+class Recipe(Settings):
+    preset: str  # the one that it started from
+    encoder: EncoderSettings
+    graph: GraphSettings = GraphSettings()
+    train: TrainSettings = TrainSettings()

@@ -1,0 +1,1 @@
+"""The pipeline's own files: params.yaml, corpora and results."""

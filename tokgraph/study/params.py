@@ -1,0 +1,89 @@
+"""Reading and checking params.yaml."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationInfo, field_validator
+from ruamel.yaml import YAML, YAMLError
+
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.settings import Seed, Settings, merged, validated
+from tokgraph.recipes.presets import PRESETS, make_recipe
+from tokgraph.recipes.settings import Recipe
+
+# Names become folders, stage names and shell words.
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+
+
+class CorpusSettings(Settings):
+    path: str
+    text_column: str | None = None
+    label_column: str | None = None
+    encoding: str | None = None
+
+
+class SplitSettings(Settings):
+    shots: int = Field(default=20, ge=1)
+    seeds: list[Seed] = Field(default=[0, 1, 2, 3, 4], min_length=1)
+    budget: int | None = Field(default=None, ge=2)  # labels per class in all, for an odd number
+    sample: int = Field(default=2000, ge=1)  # rows that slow methods can be tested on
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: list[int]) -> list[int]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("should not repeat a seed")
+        return seeds
+
+    @property
+    def per_class(self) -> int:
+        return self.budget or 2 * self.shots
+
+
+class Params(Settings):
+    corpora: dict[Name, CorpusSettings] = Field(min_length=1)
+    split: SplitSettings
+    recipes: dict[Name, dict[str, Any] | None] = Field(min_length=1)
+    baselines: dict[Name, dict[str, Any] | None] = {}
+
+    @field_validator("baselines")
+    @classmethod
+    def _apart(cls, baselines: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        if baselines.keys() & info.data.get("recipes", {}).keys():
+            raise ValueError("should share no name with a recipe")
+        return baselines
+
+    def recipe(self, name: str, corpus: str | None = None) -> Recipe:
+        """The entry's preset, with the entry's values and then those for this corpus."""
+        where = f"params.yaml: recipes.{name}."
+        changes = dict(self.recipes[name] or {})
+        preset = changes.pop("preset", name)
+        if not isinstance(preset, str) or preset not in PRESETS:
+            raise TokgraphError(
+                f"params.yaml: recipes.{name} names no preset. Call it one of "
+                f"{', '.join(PRESETS)}, or give it a `preset:` that is one of those."
+            )
+        if isinstance(changes.get("encoder"), dict):
+            changes["encoder"] = dict(changes["encoder"])
+            given = {"per_corpus": changes["encoder"].pop("per_corpus", {})}
+            per_corpus = validated(_PerCorpus, given, f"{where}encoder.").per_corpus
+            if unknown := per_corpus.keys() - self.corpora.keys():
+                raise TokgraphError(f"{where}encoder.per_corpus.{min(unknown)} is not in corpora.")
+            if special := per_corpus.get(corpus or ""):
+                # A revision belongs to one encoder.
+                unpinned = {"revision": None} if "name" in special else {}
+                changes = merged(changes, {"encoder": unpinned | special})
+        return make_recipe(preset, changes, where)
+
+
+class _PerCorpus(Settings):
+    per_corpus: dict[str, dict[str, Any]]
+
+
+def load_params(path: Path = Path("params.yaml")) -> Params:
+    try:
+        # Not PyYAML, which reads 1e-3 as a string where DVC reads a number.
+        values = YAML(typ="safe", pure=True).load(path)
+    except YAMLError as error:
+        raise TokgraphError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    return validated(Params, values, f"{path.name}: ")

@@ -1,0 +1,99 @@
+"""What is kept of a method's runs on one corpus, and the summary over all of them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tokgraph.base.files import write_json
+from tokgraph.protocol.metrics import calibration_error, classification_scores
+from tokgraph.study.corpora import Rows
+
+
+@dataclass
+class Run:
+    """One split's predictions for its test rows."""
+
+    seed: int
+    test: np.ndarray  # places in the corpus's `Rows`
+    predicted: np.ndarray  # class numbers; -1 for a text with no tokens
+    confidence: np.ndarray
+    n_labelled: int
+    fit_seconds: float
+    seconds_per_text: float  # of predicting
+
+
+def write_results(folder: Path, corpus: str, method: str, runs: list[Run], rows: Rows) -> None:
+    for run in runs:
+        path = folder / f"runs/{corpus}/{method}/seed-{run.seed}/predictions.parquet"
+        _write_predictions(path, run, rows)
+    write_json(folder / f"scores/{corpus}/{method}.json", [_scores(run, rows) for run in runs])
+    write_json(folder / f"plots/{corpus}/{method}-confusion.json", _confusion(runs, rows))
+
+
+def _write_predictions(path: Path, run: Run, rows: Rows) -> None:
+    classes = pa.array(rows.classes)
+    columns = {
+        "row": rows.number[run.test],
+        "text_id": rows.text_id[run.test],
+        "label": classes.take(rows.label[run.test]),
+        "prediction": classes.take(pa.array(run.predicted, mask=run.predicted < 0)),
+        "confidence": run.confidence.astype(np.float32),
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns), path)
+
+
+def _scores(run: Run, rows: Rows) -> dict[str, Any]:
+    actual = rows.label[run.test]
+    scores = classification_scores(actual, run.predicted, rows.classes)
+    return {
+        "seed": run.seed,
+        "accuracy": scores["accuracy"],
+        "macro_f1": scores["macro_f1"],
+        "calibration_error": calibration_error(run.confidence, run.predicted == actual),
+        "n": scores["n"],
+        "n_labelled": run.n_labelled,
+        "fit_seconds": round(run.fit_seconds, 3),
+        "seconds_per_text": round(run.seconds_per_text, 7),
+        "sample": _sample_scores(run, rows),
+    }
+
+
+def _sample_scores(run: Run, rows: Rows) -> dict[str, Any] | None:
+    """With these, any two methods can be compared on the same texts, without their predictions."""
+    inside = rows.sampled[run.test]
+    if not inside.any():
+        return None
+    actual, predicted = rows.label[run.test][inside], run.predicted[inside]
+    scores = classification_scores(actual, predicted, rows.classes)
+    kept = {key: scores[key] for key in ("accuracy", "macro_f1", "n")}
+    return kept | {"right": np.packbits(actual == predicted).tobytes().hex()}
+
+
+def _confusion(runs: list[Run], rows: Rows) -> list[dict[str, Any]]:
+    """How often each class was taken for each other, over all runs."""
+    counts: Counter[tuple[int, int]] = Counter()
+    for run in runs:
+        counts.update(zip(rows.label[run.test].tolist(), run.predicted.tolist(), strict=True))
+    # DVC pastes plot data into a script element as it is, where "<" could end that element.
+    names = [str(label).replace("<", "\N{FULLWIDTH LESS-THAN SIGN}") for label in rows.classes]
+    return [
+        {"actual": names[actual], "predicted": names[guess], "count": n}
+        for (actual, guess), n in sorted(counts.items())
+        if guess >= 0
+    ]
+
+
+def summarize(scores: list[dict[str, Any]]) -> dict[str, float]:
+    """Means, and sample standard deviations over the splits."""
+    summary = {}
+    for key in ("accuracy", "macro_f1"):
+        values = [run[key] for run in scores]
+        summary[key] = round(float(np.mean(values)), 4)
+        summary[f"{key}_std"] = round(float(np.std(values, ddof=int(len(values) > 1))), 4)
+    return summary

@@ -1,0 +1,1 @@
+"""What a predictor is used for, beyond a class: evaluating, explaining and suggesting."""

@@ -1,0 +1,74 @@
+"""Why a model gave a text its class: what happens to that class when each word is deleted.
+
+The text is encoded again without the word, because its meaning is in its neighbours' features too.
+"""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.wording import quoted
+from tokgraph.model.predictor import Attention, Predictor
+from tokgraph.pages import render
+from tokgraph.uses.words import without, word_spans
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    start: int  # in characters of the text as it was given
+    end: int
+    score: float  # the class's log-odds with the word, minus without it
+
+
+@dataclass(frozen=True)
+class Explanation:
+    text: str
+    label: Any
+    confidence: float
+    words: list[Word]
+    tokens: list[tuple[str, int, int]]  # the graph's nodes, each with its start and end
+    attention: Attention
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def pieces(self) -> list[tuple[str, float | None, float]]:
+        """The whole text in order: a piece, its score if it is a word, and that from -1 to 1."""
+        largest = max([1e-6, *(abs(word.score) for word in self.words)])
+        pieces: list[tuple[str, float | None, float]] = []
+        end = 0
+        for word in self.words:
+            pieces += [
+                (self.text[end : word.start], None, 0),
+                (word.text, word.score, word.score / largest),
+            ]
+            end = word.end
+        return [*pieces, (self.text[end:], None, 0)]
+
+    def _repr_html_(self) -> str:
+        return render("words.html", explanation=self)
+
+
+def explain(predictor: Predictor, text: str) -> Explanation:
+    """A word that the encoder does not read, being past `max_length`, scores 0."""
+    whole, tokens = predictor.run([text]), predictor.tokenizers[0].pieces(text)
+    if whole.empty[0]:
+        raise TokgraphError(f"The text {quoted(text)} has nothing that the encoder reads.")
+    # Cut where the encoder does, or deleting a word would bring in later ones.
+    read = text[: tokens[-1][2]] if whole.counts.cut else text
+    spans, label, task = word_spans(text), whole.labels[0], predictor.model.task
+    shorter = [without(read, [span]) for span in spans if span[0] < len(read)]
+    logits = [np.where(p.empty[:, None], 0, p.logits) for p in predictor.stream(shorter)]
+    scores = np.zeros(len(spans))
+    left = task.log_odds(np.concatenate(logits), label)
+    scores[: len(shorter)] = task.log_odds(whole.logits, label) - left
+    words = [
+        Word(text[a:b], a, b, round(float(s), 4)) for (a, b), s in zip(spans, scores, strict=True)
+    ]
+    edges = predictor.scorer.attention([tokenizer([text]) for tokenizer in predictor.tokenizers])
+    attention = [(source, target, round(share, 4)) for source, target, share in edges]
+    confidence = round(float(whole.confidence[0]), 6)
+    return Explanation(text, predictor.model.classes[label], confidence, words, tokens, attention)
