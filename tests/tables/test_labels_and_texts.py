@@ -81,6 +81,10 @@ def test_classes_worth_a_note():
     assert check(list(range(150)) * 2) == []
     assert 'only one example: "b"' in check(["a", "a", "b"])[0]
     assert '"a" has 500 examples and "b" has 5' in check(["a"] * 500 + ["b"] * 5)[0]
+    typo = check(["card_arrival"] * 3 + ["card_arival", "pin", "pin"])
+    assert 'by "card_arival", did you mean "card_arrival"?' in typo[1]
+    assert "taken as classes" in check(["0.1", "0.9", "1"] * 2)[0]
+    assert check(["1.0", "2.0", "007"] * 2) == []
     assert "more than one label" in check_classes(list("xxyz"), list("abab"), "a.csv")[0]
 
 

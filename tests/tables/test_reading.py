@@ -1,15 +1,14 @@
 """Text files as people and programs save them."""
 
 import csv
-import io
 import json
 import random
-import sys
 import tracemalloc
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reading import delimited, every_text, pairs
 
 from tokgraph.base.errors import TokgraphError
 from tokgraph.tables.corpus import read_corpus, read_texts
@@ -18,43 +17,8 @@ from tokgraph.tables.reader import open_table
 ROWS = [("Très bon, merci", "pos"), ('He said "no"', "neg"), ("It’s £5; too much", "neg")]
 
 
-def delimited(rows, **dialect):
-    buffer = io.StringIO()
-    csv.writer(buffer, **dialect).writerows(rows)
-    return buffer.getvalue()
-
-
 def table(header=("text", "label"), **dialect):
     return delimited([header, *ROWS], **dialect)
-
-
-def pairs(source, **options):
-    corpus = read_corpus(source, **options)
-    return list(zip(corpus.texts, corpus.labels, strict=True))
-
-
-def every_text(source):
-    with open_table(source) as opened:
-        return [row.text for row in opened.rows]
-
-
-@pytest.fixture
-def save(tmp_path):
-    def save(content, name="data.csv"):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return save
-
-
-@pytest.fixture
-def pipe(monkeypatch):
-    def pipe(text):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
-        return "-"
-
-    return pipe
 
 
 SAME_TABLE = {
@@ -87,17 +51,35 @@ def test_every_form_of_a_table_reads_the_same(save, form):
     assert pairs(save(SAME_TABLE[form])) == ROWS
 
 
-@pytest.mark.parametrize("text", ["£5", "naïve", "è così", "¿Qué?", "½ ™", "déçu à Noël, été créé"])
-def test_short_western_files(save, text):
-    corpus = read_corpus(save(f"text;label\n{text};x\n".encode("cp1252")))
-    assert corpus.texts == [text]
-    assert "--encoding" in corpus.notes[0]
+SENTENCES = {
+    "cp1250": [
+        "Paczka przyszła uszkodzona",
+        "Proszę o fakturę za zamówienie",
+        "Dziękuję, już działa",
+    ],
+    "cp1251": ["Посылка пришла вовремя", "Верните мне деньги, пожалуйста", "Где мой заказ?"],
+    "cp1252": ["Déçu, livré après Noël", "Très bien emballé", "La qualité est médiocre"],
+    "cp1254": ["Kargo çok geç ulaştı", "Ürün kırık çıktı, değişim istiyorum", "Teşekkür ederim"],
+    "shift_jis": ["荷物がまだ届きません", "返金をお願いします", "とても使いやすいです"],
+    "gbk": ["我的包裹还没有到", "请给我退款，谢谢", "这个产品质量很好"],
+}
+
+
+@pytest.mark.parametrize("encoding", SENTENCES)
+def test_other_encodings_are_read_and_named(save, encoding):
+    rows = [(text, label) for text in SENTENCES[encoding] for label in "ab"]
+    path = save(delimited([("text", "label"), *rows]).encode(encoding))
+    assert pairs(path) == pairs(path, encoding=encoding) == rows
+    with open_table(path) as opened:  # before any row is read
+        assert "read as" in opened.notes[0]
+    with pytest.raises(TokgraphError, match='no column "x".*read as .*--encoding'):
+        read_corpus(path, label_column="x")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
 def test_first_accent_comes_late(save, encoding):
-    content = "text\n" + ("x" * 999 + "\n") * 600 + "café\n"
-    assert read_texts(save(content.encode(encoding)))[-1] == "café"
+    texts = ["all of this is plain " * 40] * 600 + SENTENCES["cp1252"]
+    assert read_texts(save("\n".join(["text", *texts]).encode(encoding))) == texts
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -113,12 +95,17 @@ def test_encoding_that_changes_midway_is_refused(save):
         read_texts(save(content))
 
 
-def test_other_encodings_need_the_option(save):
-    path = save(("text\n" + "Привет как дела это тест\n" * 9).encode("cp1251"))
-    assert read_texts(path, encoding="cp1251")[0].startswith("Привет")
-    for encoding in (None, "utf-8", "klingon", "zip"):
-        with pytest.raises(TokgraphError, match="--encoding"):
-            read_texts(path, encoding=encoding)
+@pytest.mark.parametrize("encoding", ["utf-8", "klingon", "zip"])
+def test_a_wrong_encoding_is_refused(save, encoding):
+    with pytest.raises(TokgraphError, match="--encoding"):
+        read_texts(save("text\nПривет\n".encode("cp1251")), encoding=encoding)
+
+
+def test_half_an_emoji_names_the_encoding_taken_or_the_line(save):
+    path = save("text,label\ncafé “fine”,a\n".encode() + b"cut \xf0\x9f,b\n")
+    assert "read as" in read_corpus(path).notes[0]
+    with pytest.raises(TokgraphError, match="line 3: not valid utf-8"):
+        read_corpus(path, encoding="utf-8")
 
 
 def test_values_are_kept_as_written(save):
@@ -161,12 +148,6 @@ def test_one_column_keeps_delimiters_and_empty_rows(save):
     assert every_text(save(content)) == expected
 
 
-def test_lone_column_of_any_name_is_the_text(save):
-    with open_table(save("Anfrage\nerste\nzweite, bitte\ndritte\n")) as opened:
-        assert [row.text for row in opened.rows] == ["erste", "zweite, bitte", "dritte"]
-    assert '"Anfrage" as the header' in opened.notes[0]
-
-
 def test_rows_without_text_or_label_are_counted(save):
     path = save("Title\ntext,label\na,x\n,y\n,\nb, \nc\n")
     corpus = read_corpus(path)
@@ -195,11 +176,13 @@ def test_data_is_not_taken_for_the_header(save):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("id,Review,Stars\n1,a,5\n", 'no column "label".*id, Review, Stars.*--label-column'),
+        ("id,Review,Stars\n1,a,5\n", 'no column "label".*id.*Review.*Stars.*--label-column'),
         ("tweet,message,label\na,b,c\n", "several columns.*--text-column"),
-        ("text,text,label\na,b,c\n", "several columns.*text, text_2, label"),
-        (",v1,v2\n0,a,b\n1,c,d\n", "column_1, v1, v2"),
-        ("label\na\n", 'no column "text"'),
+        ("text,text,label\na,b,c\n", "several columns.*text.*text_2.*label"),
+        (",v1,v2\n0,a,b\n1,c,d\n", "column_1.*v1.*v2"),
+        ("text\na\n", "only one column"),
+        ("id,label\nT-1,a\nT-2,b\n", 'no column "text"'),
+        ("Anfrage,a,b\nx y,0,1\nz,1,0\nw,1,0\n", "Anfrage --label-column a --label-column b"),
         ("text,label\na,x\nb, c,y\n", "row 3: found 3 cells"),
         ('text,label\na,x\n"b,y\nc,z\n', "row 3: a quote"),
         ("\n\n", "is empty"),
@@ -218,7 +201,7 @@ def test_mistakes_give_one_line(save, content, message):
 @pytest.mark.parametrize("start", ["", '"\n'])
 def test_huge_field(save, start):
     filler = "x" * 9_999 + ("\n" if start else "x")
-    with pytest.raises(TokgraphError, match="limit of 10,000,000"):
+    with pytest.raises(TokgraphError, match="10,000,000 characters"):
         read_corpus(save("text,label\n" + start + filler * 1_100))
 
 
@@ -263,9 +246,9 @@ def test_json_lines(save):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('{"text": ', "line 2: not a JSON object"),
-        ('[{"text": "a"}]', "line 2: found a JSON array"),
-        (json.dumps({"text": "a", "label": ["x", "y"]}), "row 2: expected one label"),
+        ('{"text": ', "line 2: not valid JSON"),
+        ('[{"text": "a"}]', "row 2: not a JSON object"),
+        (json.dumps({"text": "a", "label": [[0, 1, "x"]]}), "row 2: expected a label"),
     ],
 )
 def test_bad_json_lines(save, line, message):
@@ -304,7 +287,12 @@ def test_any_csv_reads_back(tmp_path_factory, texts, delimiter, encoding):
 def test_any_bytes_are_read_or_refused(tmp_path_factory, content, suffix):
     path = tmp_path_factory.getbasetemp() / f"bytes{suffix}"
     path.write_bytes(content)
-    try:
-        read_texts(path)
-    except TokgraphError as error:
-        assert "\n" not in str(error)
+    for labelled in (False, True):
+        try:
+            with open_table(path, labelled=labelled) as opened:
+                assert all(len(row.cells) == len(opened.columns) for row in opened.rows)
+            said = opened.notes
+        except TokgraphError as error:
+            said = [str(error)]
+        assert all(line.isprintable() for line in said)
+        assert content.startswith((b"PK", b"\xd0\xcf")) or "cannot be read" not in str(said)

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import json
+from contextlib import suppress
 
 import numpy as np
 import openpyxl
@@ -11,14 +12,18 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reading import pairs
 
 from tokgraph.base.errors import TokgraphError
 from tokgraph.tables import limits
+from tokgraph.tables.corpus import read_corpus
 from tokgraph.tables.formulas import guard, unguard
 from tokgraph.tables.reader import open_table
+from tokgraph.tables.sheets import sheet_cells, sheet_table
 from tokgraph.tables.writer import open_writer
 
 ADDED = {"prediction": int, "confidence": float}
+SHEET = {"label": str}
 SUFFIXES = [".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"]
 TEXTS = [
     "=1+1",
@@ -48,9 +53,8 @@ def write(source, path, added=ADDED, values=(-3, 0.5)):
 
 
 def read_back(path):
-    undo = unguard if path.suffix in (".csv", ".tsv") else str
-    with open_table(path) as table:
-        return [undo(row.text) for row in table.rows]
+    with open_table(path, encoding="utf-8") as table:
+        return [row.text for row in table.rows]
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -158,6 +162,82 @@ def test_output_with_other_ranks_is_replaced(tmp_path):
     path = write(source, tmp_path / "out.csv")
     write(source, path, {**ADDED, "prediction_2": int, "confidence_2": float}, (1, 0.6, 2, 0.4))
     write(source, path)
+
+
+def correct(path):
+    """Change the last cell but one of the first row, as a person would."""
+    if path.suffix == ".xlsx":
+        book = openpyxl.load_workbook(path)
+        book.active["B2"] = 7
+        book.save(path)
+    elif path.suffix == ".parquet":
+        pq.write_table(pq.read_table(path).set_column(1, "prediction", [[7]]), path)
+    else:
+        path.write_bytes(path.read_bytes().replace(b"-3", b"7"))
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_corrected_predictions_are_never_replaced(tmp_path, suffix, state):
+    source = save_texts(tmp_path, ["a private text"])
+    corrected = correct(path := write(source, tmp_path / f"out{suffix}"))
+    with pytest.raises(TokgraphError, match="other than an unchanged earlier output"):
+        write(source, path)
+    assert path.read_bytes() == corrected
+    assert sorted(tmp_path.iterdir()) == [source, path]
+    assert not any(b"private" in file.read_bytes() for file in state.glob("*/*"))
+
+
+def test_a_correction_saved_during_the_run_is_kept(tmp_path):
+    path = write(source := save_texts(tmp_path, ["a"]), tmp_path / "out.csv")
+    refused = pytest.raises(TokgraphError, match="already holds")
+    with refused, open_table(source) as table, open_writer(path, table, ADDED):
+        corrected = correct(path)
+    assert path.read_bytes() == corrected
+
+
+def test_output_is_written_without_a_usable_state_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKGRAPH_STATE", str(source := save_texts(tmp_path, ["a"])))
+    assert read_back(write(source, tmp_path / "out.csv")) == ["a"]
+
+
+def test_predictions_read_back_as_the_original_texts_and_labels(tmp_path):
+    source = save_texts(tmp_path, ["=1+1", "@you", "'tis"], label="+ve")
+    assert pairs(write(source, tmp_path / "out.csv")) == pairs(source)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_sheet_tells_which_rows_were_drawn_at_random(tmp_path, suffix):
+    source, path = save_texts(tmp_path, ["=a", "b"]), tmp_path / f"sheet{suffix}"
+    for _ in range(2):  # an untouched sheet is replaced
+        with open_table(source) as table, open_writer(path, sheet_table(table), SHEET) as writer:
+            writer.write([sheet_cells(row, at_random=row.number == 1) for row in table.rows])
+    corpus = read_corpus(path, text_column="6", no_header=True)  # meant for the files beside it
+    assert (corpus.texts, corpus.sampled) == (["=a", "b"], [True, False])
+
+
+@pytest.mark.parametrize(
+    ("content", "is_replaced"),
+    [
+        ("source_row,text,label\n2,a,\n", True),
+        ("source_row,text,drawn,label\n2,a,at random,\n", True),
+        ("source_row,text,label\n2,a,x\n", False),
+        ("source_row,text,drawn,label\n2,a,at random,x\n", False),
+        ("source_row,text,drawn,label\n2,a,at random,,x\n", False),
+        ("source_row,text,label,note\n2,a,,\n", False),
+    ],
+)
+def test_only_untouched_sheets_are_replaced(tmp_path, content, is_replaced):
+    (path := tmp_path / "sheet.csv").write_text(content)
+    with suppress(TokgraphError):
+        write(save_texts(tmp_path, ["a"]), path, SHEET, [None])
+    assert (path.read_text() != content) == is_replaced
+
+
+def test_only_rows_of_sheets_can_be_unsampled(save):
+    sheet = save("source_row,text,label\n2,a,x\n", "sheet.csv")
+    corpus = read_corpus(sheet, save("Body,drawn,label\nb,as uncertain,y\n"))
+    assert (corpus.sampled, corpus.text_columns) == ([False, True], ["Body"])
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

@@ -8,9 +8,14 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def printable(value: object) -> str:
+    """With a space for each control character, since a terminal would obey those."""
+    return "".join(char if char.isprintable() else " " for char in str(value))
+
+
 def shortened(value: object, length: int = 40) -> str:
     text = str(value)
-    start = "".join(char if char.isprintable() else " " for char in text[:length])
+    start = printable(text[:length])
     return start + "..." if len(text) > length else start
 
 

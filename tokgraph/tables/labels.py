@@ -1,19 +1,23 @@
-"""Deciding which labels are one class, and whether the classes can be learned."""
+"""Which labels a cell holds, which of them are one class, and whether they can be learned."""
 
-import math
+import json
+import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any
 
 from tokgraph.base.errors import TokgraphError
 from tokgraph.base.wording import count, listing, quoted
 from tokgraph.tables.limits import MAX_CLASSES
-from tokgraph.tables.table import Label
+from tokgraph.tables.table import Label, Row, is_blank
 
 _UNEVEN_RATIO = 10
 _MOSTLY_DIFFERENT = 0.8  # classes per labelled row
 _FEW_ROWS = 10  # up to here, one example of each class can be meant
+_ITEM = r"""'[^']*'|"(?:[^"\\]|\\.)*"|-?\d+"""
 
 
 def label_key(label: Any) -> str:
@@ -23,6 +27,48 @@ def label_key(label: Any) -> str:
         value = int(value)
     folded = unicodedata.normalize("NFKD", str(value)).casefold()
     return " ".join(unicodedata.normalize("NFC", folded).split())
+
+
+def cell_labels(cell: Any, separator: str | None) -> list[Any]:
+    """The labels in a list, in Label Studio's `choices`, in spaCy's `cats`, or in their text."""
+    if isinstance(cell, str) and separator != "none":
+        with suppress(ValueError, RecursionError):
+            if re.fullmatch(rf"\s*\[\s*(?:(?:{_ITEM})[,\s]*)*+\]\s*", cell):  # numpy has no commas
+                items = re.findall(_ITEM, cell)
+                return [json.loads(item) if item[0] == '"' else item.strip("'") for item in items]
+            if cell.startswith("{"):
+                return cell_labels(json.loads(cell), separator)
+        return [part.strip() for part in cell.split(separator)] if separator else [cell]
+    if isinstance(cell, dict) and all(isinstance(v, int | float | None) for v in cell.values()):
+        return [name for name, score in cell.items() if score and score >= 0.5]
+    cell = cell.get("choices", cell) if isinstance(cell, dict) else cell
+    return cell if isinstance(cell, list) else [cell]
+
+
+def find_separator(cell: Any, classes: set[str]) -> str:
+    """What joins two or more of `classes`, which are keys, in this cell; else ""."""
+    for mark in ";#,|" if isinstance(cell, str) else "":
+        if mark in cell and classes.issuperset(map(label_key, cell.split(mark))):
+            return mark
+    return ""
+
+
+def one_label_each(rows: Iterable[Row], classes: Sequence[Any], source: str) -> Iterator[Row]:
+    """Pass on `rows`, but raise at one with several labels, or with `classes` joined in a cell."""
+    known = set(map(label_key, classes))
+    for row in rows:
+        is_joined = find_separator(row.label, known) and label_key(row.label) not in known
+        if is_joined or isinstance(row.label, tuple):
+            raise _several_labels(f"{source}, row {row.number}", row.label)
+        yield row
+
+
+def _several_labels(where: str, labels: Any) -> TokgraphError:
+    shown = listing([quoted(one) for one in (labels if isinstance(labels, tuple) else [labels])])
+    return TokgraphError(
+        f"{where} has several labels ({shown}), and a model cannot yet learn or score more than "
+        "one per text. Keep one in each row. If they name one class, use --label-separator none."
+    )
 
 
 def clean_labels(labels: Sequence[Any]) -> tuple[list[Any], list[str]]:
@@ -52,13 +98,9 @@ def _plain(label: Any, row: int) -> Label | None:
     if label is None or type(label).__name__ in ("NAType", "NaTType"):  # pandas' missing values
         return None
     if not isinstance(label, Label):
-        raise TokgraphError(
-            f"labels, row {row}: expected one string or number and found a value of type "
-            f"{type(label).__name__}. Give one label per text."
-        )
-    if isinstance(label, str):
-        return label if label.strip() else None
-    return None if isinstance(label, float) and math.isnan(label) else label
+        problem = f"expected one string or number and found a {type(label).__name__}"
+        raise TokgraphError(f"labels, row {row}: {problem}. Give one label per text.")
+    return None if is_blank(label) or label != label else label
 
 
 def _untidiness(value: Label) -> tuple[bool, bool, int, str, str]:
@@ -79,61 +121,47 @@ def _merge_notes(groups: list[list[Label]]) -> list[str]:
 
 def check_classes(texts: Sequence[str], labels: Sequence[Any], source: str) -> list[str]:
     """Raise if these cleaned labels cannot be trained on; else return what is worth knowing."""
-    if len(texts) != len(labels):
-        raise TokgraphError(
-            f"{source} has {count(len(texts), 'text')} and {count(len(labels), 'label')}. "
-            "Give one label per text."
-        )
     sizes = Counter(label for label in labels if label is not None)
-    _check_sizes(sizes, source)
-    return [f"{source}: {note}" for note in _conflict_notes(texts, labels) + _size_notes(sizes)]
-
-
-def _check_sizes(sizes: Counter[Any], source: str) -> None:
     rows, examples = sizes.total(), listing([quoted(label) for label in sizes], 3)
-    if not sizes:
+    if len(texts) != len(labels):
+        problem = f"has {count(len(texts), 'text')} and {count(len(labels), 'label')}"
+        problem += ". Give one label per text"
+    elif several := next((label for label in sizes if isinstance(label, tuple)), None):
+        raise _several_labels(f"{source}: {quoted(texts[labels.index(several)])}", several)
+    elif not sizes:
         problem = "has no rows with both a text and a label. Label at least two classes"
     elif len(sizes) == 1:
         problem = f"has only one class, {examples}. Add examples of at least one more"
     elif rows > _FEW_ROWS and len(sizes) > _MOSTLY_DIFFERENT * rows:
-        problem = (
-            f"has {len(sizes):,} different labels in {rows:,} rows ({examples}), so this looks "
-            "like the wrong column. Choose another with --label-column"
-        )
+        problem = f"has {len(sizes):,} different labels in {rows:,} rows ({examples}), so this "
+        problem += "looks like the wrong column. Choose another with --label-column"
     elif len(sizes) > MAX_CLASSES:
-        problem = (
-            f"has {len(sizes):,} classes and the limit is {MAX_CLASSES:,}. "
-            "Merge some, or choose another column with --label-column"
-        )
+        problem = f"has {len(sizes):,} classes and the limit is {MAX_CLASSES:,}. "
+        problem += "Merge some, or choose another column with --label-column"
     else:
-        return
+        return [f"{source}: {note}" for note in _class_notes(texts, labels, sizes)]
     raise TokgraphError(f"{source} {problem}.")
 
 
-def _conflict_notes(texts: Sequence[str], labels: Sequence[Any]) -> list[str]:
+def _class_notes(texts: Sequence[str], labels: Sequence[Any], sizes: Counter[Any]) -> Iterator[str]:
     seen: defaultdict[str, dict[Any, None]] = defaultdict(dict)
     for text, label in zip(texts, labels, strict=True):
         if label is not None:
             seen[text.strip()][label] = None
-    conflicts = [text for text, found in seen.items() if len(found) > 1]
-    if not conflicts:
-        return []
-    found = listing([quoted(label) for label in seen[conflicts[0]]])
-    return [
-        f"found {count(len(conflicts), 'text')} with more than one label, "
-        f"such as {quoted(conflicts[0])} ({found}). All rows were kept."
-    ]
-
-
-def _size_notes(sizes: Counter[Any]) -> list[str]:
-    notes = []
-    if single := [quoted(label) for label, size in sizes.items() if size == 1]:
+    if conflicts := [text for text, found in seen.items() if len(found) > 1]:
+        example = f"{quoted(conflicts[0])} ({listing(list(map(quoted, seen[conflicts[0]])))})"
+        yield f"kept {count(len(conflicts), 'text')} with more than one label, such as {example}."
+    if single := [label for label, size in sizes.items() if size == 1]:
         classes = count(len(single), "class", "classes")
-        notes.append(f"found {classes} with only one example: {listing(single)}.")
+        yield f"found {classes} with only one example: {listing(list(map(quoted, single)))}."
+    common = {label_key(label): label for label, size in sizes.items() if size > 1}
+    for rare in single[:20]:
+        for key in get_close_matches(label_key(rare), common, 1, 0.8):
+            yield f"by {quoted(rare)}, did you mean {quoted(common[key])}?"
+    numbers = [re.fullmatch(r"[-+]?\d*([.,]\d*[1-9])?[.,]?0*", str(label)) for label in sizes]
+    if all(numbers) and any(number and number[1] for number in numbers):
+        yield "the labels look like scores. They are taken as classes, in no order."
     (largest, most), *_, (smallest, fewest) = sizes.most_common()
     if most >= _UNEVEN_RATIO * fewest:
-        notes.append(
-            f"the classes are very uneven: {quoted(largest)} has {most:,} examples "
-            f"and {quoted(smallest)} has {fewest:,}."
-        )
-    return notes
+        found = f"{quoted(largest)} has {most:,} examples and {quoted(smallest)} has {fewest:,}"
+        yield f"the classes are very uneven: {found}."

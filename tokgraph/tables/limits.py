@@ -4,12 +4,15 @@ from tokgraph.base.errors import TokgraphError
 
 MAX_TEXT_CHARS = 100_000
 MAX_ROW_CHARS = 10_000_000  # all the fields of one row in a text file, and so of any one field
+MAX_JSON_CHARS = 200_000_000  # a JSON array, unlike JSON Lines, is parsed in one piece
 MAX_COLUMNS = 16_384
 MAX_CLASSES = 1_000
 MAX_SUGGESTIONS = 2_000  # clustering costs the square of this
-MAX_UNPACKED_XLSX_BYTES = 1_000_000_000
-MAX_XLSX_PACKING_RATIO = 100  # real sheets pack about 10 to 1
+MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_PACKING_RATIO = 100  # real tables pack about 10 to 1
+SMALL_UNPACKED_BYTES = 20_000_000  # up to here, any ratio will do
 MAX_TITLE_ROWS = 50
+SAMPLE_ROWS = 1_000  # guesses look no further
 
 # Excel's own limits.
 MAX_XLSX_ROWS = 1_048_576

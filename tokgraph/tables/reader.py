@@ -1,110 +1,201 @@
 """The one way in for every table: choose the format, then stream its rows."""
 
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
 
-from tokgraph.base.errors import TokgraphError
-from tokgraph.tables.arrow import read_hub_dataset, read_parquet, read_saved_dataset
-from tokgraph.tables.columns import choose_columns, fit, name_key, unique_names
-from tokgraph.tables.decoding import read_lines
-from tokgraph.tables.delimited import is_header, read_delimited
-from tokgraph.tables.limits import MAX_COLUMNS
-from tokgraph.tables.lines import is_json_object, json_keys, read_json_lines, read_plain
-from tokgraph.tables.rows import read_rows
-from tokgraph.tables.sheets import drop_other_names, is_sheet, unguarded
-from tokgraph.tables.table import Grid, Request, Row, Table
-from tokgraph.tables.workbook import read_workbook
+from tokgraph.base.wording import printable, quoted
+from tokgraph.tables import formats, limits, sheets
+from tokgraph.tables.columns import FLAGS, choose_columns, name_key, unique_names
+from tokgraph.tables.delimited import is_table, read_delimited
+from tokgraph.tables.formulas import unguard
+from tokgraph.tables.labels import cell_labels, label_key
+from tokgraph.tables.streams import decode, split_lines, unpack
+from tokgraph.tables.table import Label, RawTable, Request, Row, Table, is_blank
 
-__all__ = ["Row", "Table", "open_grid", "open_table"]
+_JSON_LINE = re.compile(r'\s*\{\s*".*\}[ \t]*(\r|\n|$)')
+_JSON_DOCUMENT = re.compile(r'\s*(\[\s*\{\s*"|\{\s*\n\s*")')
+_MARKUP = re.compile(r"\s*<(!doctype html|html[\s>]|\?xml |table[^>]*>\s*<)", re.IGNORECASE)
+_EXCEL_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}
 
 
 @contextmanager
 def open_table(
     source: str | Path,
     *,
-    text_column: str | None = None,
-    label_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
+    label_column: str | Sequence[str] | None = None,
     labelled: bool | None = False,
     encoding: str | None = None,
+    label_separator: str | None = None,
+    no_header: bool = False,
+    remembered: Sequence[str] = (),
 ) -> Iterator[Table]:
-    """Open a file, a saved data set, `hf:OWNER/NAME[:SPLIT]`, or "-" for standard input.
+    """Open a table, to stream its rows.
 
-    Rows have labels if `labelled` is set or `label_column` is given. With None, they have them if
-    a column is called "label".
+    Parameters
+    ----------
+    source : A file, a folder, `hf:OWNER/NAME[/SUBSET][:SPLIT]`, or "-" for standard input.
+    text_column : A name, or a position from "1". Several are joined by a space.
+    label_column : The same. Several are a 0/1 column per class.
+    labelled : Whether to read labels. With None, only from `label_column` or a column "label".
+    encoding : Of a text file, in place of the guess.
+    label_separator : What joins several labels in a cell, or "none" to take cells as they are.
+    no_header : The first row is data.
+    remembered : A model's text columns, which win over guessing if the table has them all.
     """
-    name = "standard input" if str(source) == "-" else str(source)
-    request = Request(name, text_column, label_column, bool(labelled), encoding)
-    request.labelled |= label_column is not None
-    with open_grid(str(source), request) as grid:
-        if sheet := is_sheet(grid.header):
-            drop_other_names(grid.header, request)
-        if labelled is None and not label_column:
-            request.labelled = sum(fit(name, "label", None) == 3 for name in grid.header) == 1
-        rows = read_rows(grid, *choose_columns(grid.header, request), request)
-        if sheet and grid.delimiter:
-            rows = map(unguarded, rows)
-        yield Table(name, unique_names(grid.header), rows, request.notes, str(source), grid.schema)
-
-
-@contextmanager
-def open_grid(source: str, request: Request) -> Iterator[Grid]:
+    given = {"text": text_column, "label": label_column}
+    wanted = {role: [n] if isinstance(n, str) else list(n or ()) for role, n in given.items()}
+    name = "standard input" if str(source) == "-" else printable(source)
+    has_labels = bool(labelled or wanted["label"])
+    request = Request(name, wanted, has_labels, encoding, label_separator, no_header, remembered)
     with ExitStack() as stack:
-        try:
-            grid = _read(source, request, stack)
-        except FileNotFoundError:
-            raise TokgraphError(f"{request.name} does not exist. Check the path.") from None
-        except OSError as error:
-            raise TokgraphError(f"Cannot read {request.name}: {error.strerror}.") from error
-        if len(grid.header) > MAX_COLUMNS:
-            raise TokgraphError(
-                f"{request.name} has more columns than the limit of {MAX_COLUMNS:,}. "
-                "Expected one text per row."
-            )
-        yield grid
+        with formats.library_errors(request):
+            raw = _read(str(source), request, stack)
+        if not (keys := [name_key(name) for name in raw.header]):
+            raise request.error("is empty. Expected one row per text.")
+        if len(keys) > limits.MAX_COLUMNS:
+            raise request.error(f"has more columns than the limit of {limits.MAX_COLUMNS:,}.")
+        if sheets.is_sheet(keys):  # columns that it lacks were meant for the files beside it
+            wanted |= {r: [] for r, names in wanted.items() if {*map(name_key, names)} - {*keys}}
+        if sheets.is_sheet(keys) or {"prediction", "confidence"} <= set(keys):  # we wrote it
+            raw.spreadsheet = False
+            if raw.delimiter:
+                raw.header = list(map(unguard, raw.header))
+                raw.records = ((n, list(map(unguard, cells))) for n, cells in raw.records)
+        request.labelled |= labelled is None and keys.count("label") == 1
+        texts, labels = choose_columns(raw, request)
+        names, rows = unique_names(raw.header), _rows(raw, texts, labels, request)
+        used = [names[n] for n in texts]
+        yield Table(name, names, rows, request.notes, str(source), raw.schema, used, request.live)
 
 
-def _read(source: str, request: Request, stack: ExitStack) -> Grid:
-    if source == "-":
-        return _read_by_first_line(read_lines(sys.stdin.buffer, request), request)
-    if source.startswith("hf:"):
-        return read_hub_dataset(source.removeprefix("hf:"), request)
+def _read(source: str, request: Request, stack: ExitStack) -> RawTable:
     path = Path(source)
-    suffix = path.suffix.lower()
+    is_saved = any((path / name).is_file() for name in ("state.json", "dataset_dict.json"))
+    if source.startswith("hf:") or is_saved:
+        return formats.read_dataset(source, request)
     if path.is_dir():
-        return read_saved_dataset(path, request)
-    if suffix in (".xlsx", ".xlsm"):
-        return read_workbook(path, request, stack)
-    if suffix in (".parquet", ".pq"):
-        return read_parquet(path, request, stack)
-    lines = read_lines(stack.enter_context(path.open("rb")), request)
-    if suffix in (".csv", ".tsv"):
-        return read_delimited(lines, request, "," if suffix == ".csv" else "\t")
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return read_json_lines(lines, request, _all_json_keys(path, request))
-    return _read_by_first_line(lines, request, is_txt=suffix == ".txt")
+        return formats.read_class_folders(path, request)
+    try:
+        file = sys.stdin.buffer if source == "-" else stack.enter_context(path.open("rb"))
+    except OSError as error:
+        problem = f"cannot be opened: {error.strerror}" if path.exists() else "does not exist"
+        raise request.error(f"{problem}. Check the path.") from None
+    if source == "-" or not path.is_file():
+        request.live = not request.labelled  # work on labels needs every row anyway
+        file = getattr(file, "raw", file) if request.live else file  # gives what has come so far
+        return _read_text(file, path.suffix.lower(), False, request)
+    if path.suffix.lower() in (".gz", ".zip"):
+        path = unpack(path, file := stack.enter_context(TemporaryFile()), request)  # noqa: SIM115
+    is_workbook = file.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+    file.seek(0)
+    if is_workbook:
+        return formats.read_workbook(file, request)
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return formats.read_parquet(file)
+    return _read_text(file, path.suffix.lower(), True, request)
 
 
-def _all_json_keys(path: Path, request: Request) -> list[str]:
-    """A key may first appear on the last line. A pipe cannot be read twice to find out."""
-    if not path.is_file():
-        return []
-    with path.open("rb") as stream:
-        return json_keys(read_lines(stream, replace(request, notes=[])), request)
+def _read_text(file: IO[bytes], suffix: str, can_reread: bool, request: Request) -> RawTable:
+    rest, start = decode(file, request), ""
+    while "\n" not in start and len(start) < 1 << 16 and (block := next(rest, None)) is not None:
+        start += block
+    is_yaml = suffix in (".yml", ".yaml") or re.match(r"(version: .*\s+)?nlu:\s*\n", start)
+    if is_yaml or _MARKUP.match(start):
+        problem = f"is {'YAML' if is_yaml else 'HTML or XML'}, not a table."
+        raise request.error(f'{problem} Save its texts as CSV or .xlsx, under "text" and "label".')
+    # In a .json file, an object that is alone on its line is the whole document.
+    is_by_line = _JSON_LINE.match(start) and (suffix != ".json" or start.strip().splitlines()[1:])
+    if not is_by_line and start.strip() and (suffix == ".json" or _JSON_DOCUMENT.match(start)):
+        items = formats.json_array(chain([start], rest), request)
+        return formats.read_objects(items, items, request)
+    top = next(parts := split_lines(chain([start], rest), request), [])
+    lines = chain(top, more := chain.from_iterable(parts))
+    if is_by_line or suffix in (".json", ".jsonl", ".ndjson"):
+        # A key may first appear on the last line. A pipe cannot be read twice to find out.
+        known, lines = (lines, _reread(file, request)) if can_reread else (top, lines)
+        objects = formats.json_lines(lines, request)
+        return formats.read_objects(formats.json_lines(known, request), objects, request)
+    if top and formats.FASTTEXT_LABEL.search(top[0]):
+        return formats.read_fasttext(lines)
+    if suffix in (".csv", ".tsv", ".xls", ".xlsx") or (top and is_table(top, suffix, request)):
+        return read_delimited(top, more, suffix, request)
+    texts = ([line.rstrip("\r\n")] for line in lines)
+    return RawTable(["text"], enumerate(texts, 1), headerless=True)
 
 
-def _read_by_first_line(lines: Iterator[str], request: Request, is_txt: bool = False) -> Grid:
-    top = list(islice(lines, 1))
-    if not top:
-        return read_plain([])
-    lines = chain(top, lines)
-    if is_json_object(top[0]):
-        return read_json_lines(lines, request)
-    names_columns = request.labelled or request.text_column not in (None, "text")
-    is_lone_header = not is_txt and name_key(top[0]).strip('"') == "text"
-    if names_columns or is_lone_header or is_header(top[0], request):
-        return read_delimited(lines, request)
-    return read_plain(lines)
+def _reread(file: IO[bytes], request: Request) -> Any:
+    file.seek(0)
+    yield from chain.from_iterable(split_lines(decode(file, request), request))
+
+
+def _rows(raw: RawTable, texts: list[int], labels: list[int], request: Request) -> Iterator[Row]:
+    keys, width, last = [name_key(name) for name in raw.header], len(raw.header), texts[-1]
+    unnamed = [n for n in range(last + 1, width) if not keys[n] and n not in texts + labels]
+    # Prodigy keeps a label that was turned down, and says so in this column.
+    answer = next((n for n in range(width) if keys[n] == "answer" and n not in labels), None)
+    is_sheet, no_texts = sheets.is_sheet(keys), _EXCEL_ERRORS if raw.spreadsheet else set()
+    drawn = keys.index(sheets.DRAWN) if is_sheet and sheets.DRAWN in keys else None
+
+    def read_text(cell: Any) -> str:
+        cell = cell if isinstance(cell, str) else _plain(cell, "text", number, request)
+        return "" if cell is None or cell in no_texts else str(cell)
+
+    with formats.library_errors(request):
+        for number, cells in raw.records:
+            if len(cells) != width:
+                cells = _fit_width(cells, number, raw, last, request)
+            if unnamed and not all(is_blank(cells[n]) for n in unnamed):
+                request.tallies["had cells in unnamed columns, which are not text"].add(number)
+            text = read_text(cells[last])
+            if len(texts) > 1:
+                text = " ".join(filter(None, (read_text(cells[n]).strip() for n in texts)))
+            limits.check_text_length(text, request.name, number)
+            label = None
+            if labels and (answer is None or cells[answer] not in ("reject", "ignore")):
+                label = _label(cells, labels, number, raw, request)
+            sampled = not is_sheet if drawn is None else label_key(cells[drawn]) == sheets.AT_RANDOM
+            yield Row(number, cells, text, label, sampled)
+    for finding, tally in request.tallies.items():
+        request.notes += tally.notes(request.name, finding)
+
+
+def _fit_width(cells: list[Any], row: int, raw: RawTable, text: int, request: Request) -> list[Any]:
+    if not all(map(is_blank, cells[(width := len(raw.header)) :])):
+        if raw.delimiter is None:
+            request.tallies["had cells to the right of the table, which were left out"].add(row)
+        elif text == width - 1:
+            cells[text] = raw.delimiter.join(cells[text:])
+            request.tallies["had unquoted delimiters, which are part of the text"].add(row)
+        else:
+            problem = f"found {len(cells)} cells in a table of {width} columns."
+            raise request.error(f"{problem} Put quotes around a text with the delimiter.", row)
+    return cells[:width] + [None] * (width - len(cells))
+
+
+def _label(cells: list[Any], labels: list[int], row: int, raw: RawTable, request: Request) -> Any:
+    cell, separator = cells[labels[0]], request.label_separator
+    if len(labels) > 1:
+        flags = {n: label_key(_plain(cells[n], "label", row, request) or "") for n in labels}
+        if wrong := [flag for flag in flags.values() if flag not in FLAGS]:
+            raise request.error(f"{quoted(wrong[0])} is not 0 or 1. Use --label-column.", row)
+        found = [raw.header[n] for n in labels if FLAGS[flags[n]]]
+    elif isinstance(cell, int) or (isinstance(cell, str) and cell[:1].isalnum() and not separator):
+        return cell  # the usual case, quickly
+    else:
+        found = [_plain(one, "label", row, request) for one in cell_labels(cell, separator)]
+    kept = [one for one in dict.fromkeys(found) if not is_blank(one) and one not in _EXCEL_ERRORS]
+    return tuple(kept) if kept[1:] else kept[0] if kept else None
+
+
+def _plain(cell: Any, role: str, row: int, request: Request) -> Any:
+    if isinstance(cell, list | dict | bytes):
+        problem = f"expected a {role} and found nested data. Give each text a row of its own"
+        raise request.error(f"{problem}, or choose plain values with --{role}-column.", row)
+    return None if cell is None or cell != cell else cell if isinstance(cell, Label) else str(cell)

@@ -1,0 +1,30 @@
+import io
+import sys
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def state(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.getbasetemp() / "state"
+    monkeypatch.setenv("TOKGRAPH_STATE", str(folder))
+    return folder
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="data.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+@pytest.fixture
+def pipe(monkeypatch):
+    def pipe(text):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+        return "-"
+
+    return pipe
