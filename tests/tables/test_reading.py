@@ -36,6 +36,7 @@ SAME_TABLE = {
     "title as wide as the table": "Exported,2024\n" + table(),
     "untidy names": table(("Text", " LABEL ")),
     "other names": table(("sentence", "category")),
+    "pandas' names": table((0, 1)),
     "repeated header": table().replace("\r\n", "\r\ntext,label\r\n", 1),
     "spaces after commas": "text, label\n"
     + table().replace(",pos", ", pos").replace(",neg", ", neg")[12:],
@@ -99,6 +100,11 @@ def test_encoding_that_changes_midway_is_refused(save):
 def test_a_wrong_encoding_is_refused(save, encoding):
     with pytest.raises(TokgraphError, match="--encoding"):
         read_texts(save("text\nПривет\n".encode("cp1251")), encoding=encoding)
+
+
+def test_a_binary_file_is_refused_in_any_encoding(save):
+    with pytest.raises(TokgraphError, match="is binary"):
+        read_texts(save(random.Random(0).randbytes(5_000)), encoding="latin-1")
 
 
 def test_half_an_emoji_names_the_encoding_taken_or_the_line(save):

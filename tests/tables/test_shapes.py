@@ -320,6 +320,26 @@ def test_bombs_are_refused_under_a_cap_on_memory_and_time(tmp_path, name):
     assert re.search(r"unpacks to more than \d+ MB", said)
 
 
+def test_repeats_in_ods_count_as_unpacked_unless_they_are_its_empty_end(tmp_path):
+    save_ods(tmp_path / "a.ods", [HEADER, *ROWS])
+    cell = '<table:table-cell table:number-columns-repeated="90"{}/>'
+    row = f'<table:table-row table:number-rows-repeated="1000000">{cell}</table:table-row>'
+    for name, value in (
+        ("empty.ods", ""),
+        ("full.ods", ' office:value-type="float" office:value="1"'),
+    ):
+        end = f"{row.format(value)}</table:table>".encode()
+        with (
+            zipfile.ZipFile(tmp_path / "a.ods") as old,
+            zipfile.ZipFile(tmp_path / name, "w") as new,
+        ):
+            for part in old.namelist():
+                new.writestr(part, old.read(part).replace(b"</table:table>", end))
+    assert pairs(tmp_path / "empty.ods") == ROWS
+    with pytest.raises(TokgraphError, match="unpacks to more than"):
+        pairs(tmp_path / "full.ods")
+
+
 def test_messages_carry_no_control_characters(save):
     content = "\x1b[2Jhead,Te\x07am\n" + delimited((t, f"\x9b{c}") for t, c in ROWS * 20)
     path = save(content + "x,\x1b]0;\n", "a\x1b.csv" if sys.platform != "win32" else "a.csv")

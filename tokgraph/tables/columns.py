@@ -91,18 +91,19 @@ def find_header(rows: Sequence[list[Any]], request: Request) -> Header | None:
             shape = 1 + (common[width] if width > 1 else 0) if width >= usual > widest_above else 0
             if (named, shape) > best.score:
                 best = Header((named, shape), position, names)
-                is_data = not named and (request.no_header or kept != names or _is_data(names))
+                is_data = not named and (request.no_header or _is_data(names, kept != names))
         widest_above = max(widest_above, width)
     length = Counter(len(row) for row in rows if row).most_common(1)[0][0]
     return Header(best.score, -1, [""] * length) if is_data else best
 
 
-def _is_data(cells: list[str]) -> bool:
-    """True where in doubt, since a header read as a row loses nothing. pandas' 0, 1 is one."""
+def _is_data(cells: list[str], has_class: bool) -> bool:
+    """True where in doubt, since a header read as a row loses nothing."""
     cells = [cell for cell in cells if cell.strip()]
+    if cells[1:] and cells == [str(n) for n in range(len(cells))]:  # pandas' default names
+        return False
     has_sentence = len(cells) == 2 and any(len(cell.split()) > 3 for cell in cells)
-    has_number = any(cell.isdecimal() for cell in cells) and cells[:2] != ["0", "1"]
-    return len(cells) == 1 or has_sentence or has_number
+    return len(cells) == 1 or has_class or has_sentence or any(map(str.isdecimal, cells))
 
 
 def _values(rows: Sequence[list[Any]], width: int) -> list[list[str]]:
@@ -211,7 +212,8 @@ def _advice(problem: str, role: str, table: RawTable, request: Request) -> str:
     texts = sorted(every, key=lambda n: (-_score(names[n], "text"), -len("".join(values[n]))))
     labels = sorted(texts[1:], key=lambda n: (sizes[n] if sizes[n] > 1 else 20, n))
     named = [n for n in labels if _score(names[n], "label")]
-    likely = {"text": texts, "label": named + [n for n in labels if _repeats(values[n])]}
+    few = [n for n in labels if _repeats(values[n]) or (table.headerless and len(names) == 2)]
+    likely = {"text": texts, "label": named + few}
     flags = sorted(n for n in labels if values[n] and _are_flags(values[n]))
     is_one_hot = len(flags) > 1 and set(likely["label"]) <= set(flags)
     options = " --no-header" if table.headerless else ""

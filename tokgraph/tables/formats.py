@@ -155,6 +155,9 @@ def _visible_sheets(file: IO[bytes], request: Request) -> Iterator[tuple[str, It
 
     parts = zipfile.ZipFile(file).infolist() if zipfile.is_zipfile(file) else []
     check_unpacked_size(sum(part.file_size for part in parts), file.seek(0, 2), request)
+    if any(part.filename == "content.xml" for part in parts):
+        size = _expanded_size(zipfile.ZipFile(file).read("content.xml"))
+        check_unpacked_size(size, file.seek(0, 2), request)
     file.seek(0)
     if any(part.filename == "xl/workbook.xml" for part in parts):  # calamine would not stream it
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
@@ -166,6 +169,25 @@ def _visible_sheets(file: IO[bytes], request: Request) -> Iterator[tuple[str, It
         sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
         if about.visible == calamine.SheetVisibleEnum.Visible and sheet.height:
             yield about.name, sheet.iter_rows(empty_as_none=True)
+
+
+def _expanded_size(content: bytes) -> int:
+    """About the bytes that an .ods takes once its repeated rows and cells are spelled out."""
+
+    def filled(xml: bytes, tag: bytes) -> Iterator[tuple[int, bytes]]:
+        end = max(xml.rfind(b"value-type"), xml.rfind(b"</text:p>"), 0)  # empty ones follow
+        for part in re.split(tag, xml[: end + 10])[1:]:
+            yield int(m[1]) if (m := re.match(rb'[^>]*-repeated="(\d+)', part)) else 1, part
+
+    size = 0
+    for sheet in content.split(b"<table:table "):
+        height = width = 0
+        for repeats, row in filled(sheet, b"<table:table-row"):
+            cells = list(filled(row, b"<table:(?:covered-)?table-cell"))
+            size += repeats * sum(n * len(cell) for n, cell in cells if b"value-type" in cell)
+            height, width = height + repeats, max(width, sum(n for n, _ in cells))
+        size += 32 * height * width  # calamine keeps a slot for each empty cell too
+    return size
 
 
 def _tidy(number: int, row: Iterable[Any]) -> list[Any]:

@@ -106,6 +106,8 @@ def _read_text(file: IO[bytes], suffix: str, can_reread: bool, request: Request)
     rest, start = decode(file, request), ""
     while "\n" not in start and len(start) < 1 << 16 and (block := next(rest, None)) is not None:
         start += block
+    if request.encoding and len(re.findall("[\x00-\x08\x0e-\x1a]", start)) > 4 + len(start) / 20:
+        raise request.error("is binary, or --encoding is wrong for it.")
     is_yaml = suffix in (".yml", ".yaml") or re.match(r"(version: .*\s+)?nlu:\s*\n", start)
     if is_yaml or _MARKUP.match(start):
         problem = f"is {'YAML' if is_yaml else 'HTML or XML'}, not a table."
