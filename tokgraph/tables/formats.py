@@ -114,11 +114,12 @@ def read_fasttext(lines: Iterable[str]) -> RawTable:
 
 
 def read_class_folders(folder: Path, request: Request) -> RawTable:
-    found = sorted(p for p in folder.glob("[!.]*/[!.]*") if p.suffix.lower() in ("", ".txt"))
+    files = sorted(folder.glob("[!.]*/[!.]*"))
+    found = [path for path in files if path.suffix.lower() in ("", ".txt")]
     if not found or any(path.is_dir() for path in found):
         problem = "is a folder, but not from `save_to_disk` or with a folder of .txt per class"
         raise request.error(f"{problem}. Name a file or folder in it.")
-    request.note("took each file as a text, and its folder as the label.")
+    request.note(f"took {len(found):,} of {len(files):,} files as texts, and folders as labels.")
 
     def read(path: Path) -> list[Any]:
         one = replace(request, name=str(path), notes=[])
