@@ -188,7 +188,7 @@ def test_data_is_not_taken_for_the_header(save):
         (",v1,v2\n0,a,b\n1,c,d\n", "column_1.*v1.*v2"),
         ("text\na\n", "only one column"),
         ("id,label\nT-1,a\nT-2,b\n", 'no column "text"'),
-        ("Anfrage,a,b\nx y,0,1\nz,1,0\nw,1,0\n", "Anfrage --label-column a --label-column b"),
+        ("Anfrage,a,b\nx y,0,1\nz,1,0\nw,1,0\n", "1 --label-column 2 --label-column 3"),
         ("text,label\na,x\nb, c,y\n", "row 3: found 3 cells"),
         ('text,label\na,x\n"b,y\nc,z\n', "row 3: a quote"),
         ("\n\n", "is empty"),

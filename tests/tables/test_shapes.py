@@ -201,6 +201,11 @@ def test_one_column_without_a_header_loses_no_row(save, texts):
     assert every_text(path) == texts
 
 
+def test_a_first_row_that_comes_again_is_data(save):
+    rows = [("very good", "pos"), ("too bad", "neg")] * 3
+    assert pairs(save(delimited(rows))) == rows
+
+
 def test_a_lone_column_has_a_header_once_it_is_named(save):
     assert every_text(save("Anfrage\nerste, bitte\n"), text_column="Anfrage") == ["erste, bitte"]
 

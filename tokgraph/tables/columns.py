@@ -91,24 +91,29 @@ def find_header(rows: Sequence[list[Any]], request: Request) -> Header | None:
             shape = 1 + (common[width] if width > 1 else 0) if width >= usual > widest_above else 0
             if (named, shape) > best.score:
                 best = Header((named, shape), position, names)
-                is_data = not named and (request.no_header or _is_data(names, kept != names))
+                recurs = kept != names or rows.count(rows[position]) > 1
+                is_data = not named and (request.no_header or _is_data(names, recurs))
         widest_above = max(widest_above, width)
     length = Counter(len(row) for row in rows if row).most_common(1)[0][0]
     return Header(best.score, -1, [""] * length) if is_data else best
 
 
-def _is_data(cells: list[str], has_class: bool) -> bool:
+def _is_data(cells: list[str], recurs: bool) -> bool:
     """True where in doubt, since a header read as a row loses nothing."""
     cells = [cell for cell in cells if cell.strip()]
     if cells[1:] and cells == [str(n) for n in range(len(cells))]:  # pandas' default names
         return False
     has_sentence = len(cells) == 2 and any(len(cell.split()) > 3 for cell in cells)
-    return len(cells) == 1 or has_class or has_sentence or any(map(str.isdecimal, cells))
+    return len(cells) == 1 or recurs or has_sentence or any(map(str.isdecimal, cells))
 
 
 def _values(rows: Sequence[list[Any]], width: int) -> list[list[str]]:
     """Each column's cells that are not blank."""
     return [[str(r[n]) for r in rows if n < len(r) and not is_blank(r[n])] for n in range(width)]
+
+
+def _size(values: list[str]) -> int:
+    return sum(map(len, values))
 
 
 def _repeats(values: list[str]) -> bool:
@@ -157,7 +162,8 @@ def choose_columns(table: RawTable, request: Request) -> tuple[list[int], list[i
     values, is_export = _values(table.sample, len(keys)), "annotation_id" in keys
     free = [n for n, key in enumerate(keys) if key and (values[n] or not table.headerless)]
     free = [n for n in free if not (is_export and _LABEL_STUDIO.fullmatch(keys[n]))]
-    free = sorted(set(free) - {*texts, *labels}, key=lambda n: len(set(values[n])))
+    free = [n for n in free if n not in texts + labels]
+    free.sort(key=lambda n: (len(set(values[n])), _size(values[n])))
     few = [n for n in free if _repeats(values[n])]
     is_last = len(free) == 1 and bool(labels or not request.labelled)
     if not texts and (is_last or (len(free) == 2 and few and not labels)):
@@ -209,7 +215,7 @@ def _advice(problem: str, role: str, table: RawTable, request: Request) -> str:
     if len(names) == 1 and role == "label":
         return 'has only one column. Expected two, "text" and "label".'
     every, sizes = range(len(names)), [len(set(column)) for column in values]
-    texts = sorted(every, key=lambda n: (-_score(names[n], "text"), -len("".join(values[n]))))
+    texts = sorted(every, key=lambda n: (-_score(names[n], "text"), -_size(values[n])))
     labels = sorted(texts[1:], key=lambda n: (sizes[n] if sizes[n] > 1 else 20, n))
     named = [n for n in labels if _score(names[n], "label")]
     few = [n for n in labels if _repeats(values[n]) or (table.headerless and len(names) == 2)]
@@ -220,7 +226,8 @@ def _advice(problem: str, role: str, table: RawTable, request: Request) -> str:
     for one in ("text", "label")[: 1 + request.labelled]:
         if one == role or not (request.wanted[one] or header_score(names, one, request)):
             for n in flags if one == "label" and is_one_hot else likely[one][:1]:
-                is_word = names[n].isidentifier() and not table.headerless
+                # To advise a name would confirm a row as the header, though it may be data.
+                is_word = names[n].isidentifier() and (_score(names[texts[0]], "text") or named)
                 options += f" --{one}-column {names[n] if is_word else n + 1}"
     if table.headerless:
         names = [f"{n + 1} {quoted(''.join(values[n][:1]))}" for n in every]
