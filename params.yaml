@@ -1,7 +1,7 @@
 # docs/pipeline.md explains the stages, and docs/recipes.md every setting.
 
 corpora:
-  # One line per corpus. Optional: text_column, label_column, encoding.
+  # One line per corpus. Optional: text_column, label_column, label_separator, no_header, encoding.
   mr: {path: data/raw/mr.csv}
 
 split:

@@ -3,17 +3,30 @@
 import sys
 
 from pipeline.stage import ARTIFACTS, run
+from tokgraph.base.errors import TokgraphError
 from tokgraph.protocol.splits import Split, draw_sample, draw_split
 from tokgraph.study.corpora import write_corpus, write_splits
 from tokgraph.study.params import Params, load_params
 from tokgraph.tables.corpus import Corpus, read_corpus
 from tokgraph.tables.labels import check_classes
 
+OPTIONS_AS_KEYS = (
+    " In params.yaml, an option such as --no-header is a key of corpora.{}: `no_header: true`."
+)
+
 
 def read_and_split(params: Params, name: str) -> tuple[Corpus, list[Split]]:
     source, split = params.corpora[name], params.split
-    corpus = read_corpus(source.path, **source.model_dump(exclude={"path"}))
-    corpus.notes += check_classes(corpus.texts, corpus.labels, source.path)
+    guesses: list[str] = []
+    try:
+        corpus = read_corpus(source.path, **source.model_dump(exclude={"path"}))
+        guesses = corpus.notes
+        corpus.notes += check_classes(corpus.texts, corpus.labels, source.path)
+    except TokgraphError as error:
+        said = " ".join([str(error), *guesses])
+        raise TokgraphError(
+            said + (OPTIONS_AS_KEYS.format(name) if " --" in said else "")
+        ) from None
     return corpus, [
         draw_split(corpus.texts, corpus.labels, split.per_class, seed, source.path)
         for seed in split.seeds

@@ -18,7 +18,7 @@ os.environ.update(
 def private_caches(tmp_path_factory):
     folder = tmp_path_factory.mktemp("caches")
     os.environ.pop("TOKGRAPH_CACHE", None)
-    os.environ.update(DVC_SITE_CACHE_DIR=str(folder / "dvc"))
+    os.environ.update(DVC_SITE_CACHE_DIR=str(folder / "dvc"), TOKGRAPH_STATE=str(folder / "state"))
 
 
 @pytest.fixture(scope="session")

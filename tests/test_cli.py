@@ -1,5 +1,8 @@
 import json
 import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -30,6 +33,79 @@ def test_a_file_as_excel_saves_it_gives_the_same_model(encoder, corpus, model_fo
     (tmp_path / "excel.csv").write_bytes("\r\n".join(rows).encode("utf-16"))
     invoke("train", tmp_path / "excel.csv", "-o", tmp_path / "m", "--encoder", encoder)
     assert (tmp_path / "m/model.json").read_text() == (model_folder / "model.json").read_text()
+
+
+def test_positions_and_two_text_columns_give_the_same_model(
+    encoder, corpus, model_folder, tmp_path
+):
+    rows = [f"{label},7,{text.replace(' ', ',', 1)}" for text, label in zip(*corpus, strict=True)]
+    (data := tmp_path / "a.csv").write_text("\n".join(rows))
+    texts = ["--no-header", "--text-column", 3, "--text-column", 4]
+    invoke("train", data, "-o", tmp_path / "m", "--encoder", encoder, *texts, "--label-column", 1)
+    found, clean = (TokenGraphClassifier.load(folder) for folder in (tmp_path / "m", model_folder))
+    np.testing.assert_allclose(found.predict_proba(corpus[0]), clean.predict_proba(corpus[0]))
+    rows = parse_csv(invoke("predict", model_folder, data, *texts).stdout)
+    assert [row["prediction"] for row in rows] == corpus[1]
+    assert len(parse_csv(invoke("suggest", model_folder, data, "-n", 3, *texts).stdout)) == 3
+
+
+def test_evaluate_takes_a_column_per_class(model_folder, tmp_path):
+    (data := tmp_path / "a.csv").write_text("text,food,sport,new\nsoup,1,0,1\ngoal,0,1,1\n")
+    options = ["--json", "--label-column", "food", "--label-column", "sport"]
+    assert json.loads(invoke("evaluate", model_folder, data, *options).stdout)["accuracy"] == 1
+
+
+def test_several_labels_are_refused_unless_they_name_one_class(encoder, model_folder, tmp_path):
+    data = write_csv(tmp_path / "a.csv", ["soup", "goal", "cake"], ["food", "sport", "food;sport"])
+    train = ["train", data, "-o", tmp_path / "m", "--encoder", encoder]
+    for command in (train, ["evaluate", model_folder, data]):
+        refused = invoke(*command)
+        assert (refused.exit_code, "cannot yet" in refused.output) == (1, True)
+        assert invoke(*command, "--label-separator", "none").exit_code == 0
+
+
+@pytest.mark.parametrize("command", ["train DATA -o m --encoder ./no", "predict no DATA"])
+def test_guesses_come_before_the_work_and_its_errors(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "DATA").write_text("très bon\tpos\ndéçu là\tneg\n" * 3, "utf-16")
+    *guesses, error = invoke(*command.split()).output.splitlines()
+    assert error.startswith("Error:")
+    for part in ("utf-16", "no header", "the text from column"):
+        assert sum(part in line.lower() for line in guesses) == 1
+
+
+def test_labels_cannot_steer_the_terminal(encoder, corpus, tmp_path):
+    labels = [f"\x1b]0;{label}\x07" for label in corpus[1]]
+    data = write_csv(tmp_path / "a.csv", corpus[0], labels)
+    said = invoke("train", data, "-o", tmp_path / "m", "--encoder", encoder).output
+    said += invoke("evaluate", tmp_path / "m", data).output
+    assert "macro-F1" in said
+    assert all(line.isprintable() for line in said.split("\n"))
+
+
+def test_predict_answers_each_line_of_a_live_pipe(model_folder):
+    command = [sys.executable, "-c", "from tokgraph.cli import main; main()", "predict"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    process = subprocess.Popen([*command, model_folder, "-"], bufsize=0, **pipes)
+    with ThreadPoolExecutor(1) as pool, process:
+        try:
+            for line, answer in (b"text", b"text,"), (b"rain", b"rain,weather"), (b"", None):
+                process.stdin.write(line + b"\n")
+                if answer:
+                    assert pool.submit(process.stdout.readline).result(60).startswith(answer)
+            process.stdout.close()  # as `head` does, while the input stays open
+            process.stdin.write(b"goal\n")
+            process.wait(60)
+        finally:
+            process.kill()
+        assert process.stderr.read() == b""
+
+
+def test_predict_keeps_a_corrected_output(model_folder, corpus_csv, tmp_path):
+    invoke("predict", model_folder, corpus_csv, "-o", output := tmp_path / "out.csv")
+    output.write_bytes(corrected := output.read_bytes().replace(b"food,0.", b"sport,0.", 1))
+    assert "Choose another name" in invoke("predict", model_folder, corpus_csv, "-o", output).output
+    assert output.read_bytes() == corrected
 
 
 def test_train_takes_unlabelled_texts(encoder, corpus, corpus_csv, tmp_path):

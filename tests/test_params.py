@@ -3,6 +3,7 @@ import pytest
 from ruamel.yaml import YAML
 from support import ROOT
 
+from pipeline.corpus import read_and_split
 from tokgraph import TokgraphError
 from tokgraph.recipes.presets import make_recipe
 from tokgraph.study.params import load_params
@@ -35,6 +36,17 @@ def test_each_stage_lists_the_code_that_it_imports():
 
 def test_an_exponent_without_a_point_is_a_number(tmp_path):
     assert load(tmp_path, "5.0e-5", "1e-3").recipe("paper").train.learning_rate == 0.001
+
+
+def test_a_corpus_takes_the_reading_options_and_errors_name_them_as_keys(tmp_path):
+    (data := tmp_path / "a.csv").write_text("".join(f"{n % 2},late,box {n}\n" for n in range(90)))
+    path = "{path: data/raw/mr.csv"
+    options = ", no_header: true, text_column: [2, 3], label_column: 1, label_separator: none"
+    corpus, _ = read_and_split(load(tmp_path, path, f"{{path: '{data}'{options}"), "mr")
+    assert (corpus.texts[0], corpus.labels[:2]) == ("late box 0", ["0", "1"])
+    data.write_text("text,label\na,x\nb,y\nc,x;y\n")
+    with pytest.raises(TokgraphError, match='cannot yet.*Took ";".*key of corpora.mr'):
+        read_and_split(load(tmp_path, path, f"{{path: '{data}'"), "mr")
 
 
 def test_one_corpus_can_have_its_own_encoder(tmp_path):

@@ -42,12 +42,12 @@ def fill(path):
     if path.suffix == ".xlsx":
         book = openpyxl.load_workbook(path)
         for row in book.active.iter_rows(min_row=2):
-            row[2].value = "Food "
+            row[-1].value = "Food "
         book.save(path)
     else:
         header, *rows = csv.reader(path.open(encoding="utf-8-sig", newline=""))
         with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([header, *([*row[:2], "Food "] for row in rows)])
+            csv.writer(file).writerows([header, *([*row[:-1], "Food "] for row in rows)])
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx"])

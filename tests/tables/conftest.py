@@ -4,13 +4,6 @@ import sys
 import pytest
 
 
-@pytest.fixture(autouse=True)
-def state(tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.getbasetemp() / "state"
-    monkeypatch.setenv("TOKGRAPH_STATE", str(folder))
-    return folder
-
-
 @pytest.fixture
 def save(tmp_path):
     def save(content, name="data.csv"):

@@ -3,7 +3,9 @@
 import csv
 import datetime
 import json
+import os
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -178,14 +180,15 @@ def correct(path):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_corrected_predictions_are_never_replaced(tmp_path, suffix, state):
+def test_corrected_predictions_are_never_replaced(tmp_path, suffix):
     source = save_texts(tmp_path, ["a private text"])
     corrected = correct(path := write(source, tmp_path / f"out{suffix}"))
     with pytest.raises(TokgraphError, match="other than an unchanged earlier output"):
         write(source, path)
     assert path.read_bytes() == corrected
     assert sorted(tmp_path.iterdir()) == [source, path]
-    assert not any(b"private" in file.read_bytes() for file in state.glob("*/*"))
+    receipts = Path(os.environ["TOKGRAPH_STATE"]).glob("*/*")
+    assert {len(file.read_bytes()) for file in receipts} == {32}  # hashes, and no text
 
 
 def test_a_correction_saved_during_the_run_is_kept(tmp_path):

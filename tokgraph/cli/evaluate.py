@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from tokgraph.base.wording import printable
 from tokgraph.cli import shared
 
 
@@ -15,30 +16,29 @@ from tokgraph.cli import shared
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @shared.abstain
 @shared.threshold
-@shared.text_column
-@shared.label_column
-@shared.encoding
+@shared.reading_options(labels=True)
 def evaluate(
     model_folder: Path,
     data: str,
     as_json: bool,
     abstain: bool,
     threshold: float | None,
-    text_column: str | None,
-    label_column: str | None,
-    encoding: str | None,
+    **reading: Any,
 ) -> None:
     """Score a model on the labelled texts in DATA."""
+    from tokgraph.tables.labels import one_label_each
     from tokgraph.tables.reader import open_table
 
-    with open_table(
-        data, text_column=text_column, label_column=label_column, labelled=True, encoding=encoding
-    ) as table:
+    with open_table(data, labelled=True, **reading) as table:
+        shared.say_once(table.notes)
+
         from tokgraph.model.predictor import Predictor
         from tokgraph.uses.evaluation import evaluate_table
 
         predictor = Predictor.load(model_folder)
         threshold = shared.chosen_threshold(predictor, abstain, threshold)
+        joinable = predictor.model.classes if reading["label_separator"] is None else []
+        table.rows = one_label_each(table.rows, joinable, table.name)
         scores, notes = evaluate_table(predictor, table, threshold)
     shared.say(table.notes + notes)
     click.echo(json.dumps(scores, indent=2) if as_json else _as_text(scores))
@@ -55,7 +55,7 @@ def _as_text(scores: dict[str, Any]) -> str:
     ]
     for name, row in scores["per_class"].items():
         figures = "{precision:9.3f}  {recall:6.3f}  {f1:5.3f}  {n:6,}".format(**row)
-        lines.append(f"{name:<{width}}  {figures}")
+        lines.append(f"{printable(name):<{width}}  {figures}")
     if chosen := scores.get("abstention"):
         lines += ["", "threshold  coverage  accuracy"]
         for point in chosen["curve"]:

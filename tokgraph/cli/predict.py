@@ -10,6 +10,8 @@ from tokgraph.cli import shared
 if TYPE_CHECKING:
     from tokgraph.model.predictor import Predictions, Predictor
 
+BATCH_ROWS = 1024
+
 
 @click.command()
 @shared.model_argument
@@ -18,8 +20,7 @@ if TYPE_CHECKING:
 @click.option("--top-k", type=click.IntRange(1), default=1, metavar="K", help="Classes per text.")
 @shared.abstain
 @shared.threshold
-@shared.text_column
-@shared.encoding
+@shared.reading_options(labels=False)
 def predict(
     model_folder: Path,
     data: str,
@@ -27,27 +28,31 @@ def predict(
     top_k: int,
     abstain: bool,
     threshold: float | None,
-    text_column: str | None,
-    encoding: str | None,
+    **reading: Any,
 ) -> None:
     """Add a prediction and its confidence to each row of DATA.
 
-    DATA is anything that `train` reads, a .txt file with one text a line, or - for standard input.
+    DATA is anything that `train` reads, a .txt file with one text a line, or - for standard input,
+    whose rows are answered as they arrive.
     """
     from tokgraph.tables.reader import open_table
     from tokgraph.tables.writer import open_writer
 
-    with open_table(data, text_column=text_column, encoding=encoding) as table:
-        from tokgraph.base.progress import in_chunks
+    with open_table(data, **reading) as table:
+        shared.say_once(table.notes)
+
+        from tokgraph.base.progress import progress
         from tokgraph.model.predictor import Predictor
 
         predictor = Predictor.load(model_folder)
         cells = Cells(predictor, top_k, shared.chosen_threshold(predictor, abstain, threshold))
         predictor.run(["a"])  # so that a missing encoder fails before any output
-        with open_writer(output, table, cells.columns) as writer:
-            for rows in in_chunks(table.rows, "Predicting"):
+        with open_writer(output, table, cells.columns) as writer, progress("Predicting") as bar:
+            for rows in table.batches(BATCH_ROWS):
+                shared.say_once(table.notes)  # the first accent, and so the encoding, can come late
                 added = cells(predictor.run([row.text for row in rows]))
                 writer.write([[*row.cells, *new] for row, new in zip(rows, added, strict=True)])
+                bar.update(len(rows))
     shared.say(table.notes + cells.notes())
     if output:
         shared.say([f"Wrote {cells.n_rows:,} rows to {output}."])

@@ -1,10 +1,12 @@
 """Options and output that several commands have."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from tokgraph.base.wording import printable
 
 if TYPE_CHECKING:
     from tokgraph.encoding.stores import FeatureStore
@@ -12,11 +14,6 @@ if TYPE_CHECKING:
 
 PATH = click.Path(path_type=Path)
 model_argument = click.argument("model_folder", metavar="MODEL", type=PATH)
-text_column = click.option("--text-column", metavar="NAME", help="The column with the texts.")
-label_column = click.option("--label-column", metavar="NAME", help="The column with the labels.")
-encoding = click.option(
-    "--encoding", metavar="NAME", help="The file's encoding, such as cp1251, if it is misread."
-)
 abstain = click.option(
     "--abstain", is_flag=True, help="Give no class to texts that are uncertain or like no class."
 )
@@ -35,6 +32,47 @@ output_table = click.option(
 cache = click.option(
     "--cache", type=PATH, metavar="DIR", help="Keep the texts' features here, for the next run."
 )
+_TEXT_OPTIONS = [
+    click.option(
+        "--text-column",
+        metavar="C",
+        multiple=True,
+        help="The texts' column, by name or position. Repeat it to join a title and a body.",
+    ),
+    click.option("--no-header", is_flag=True, help="The first row is data, not column names."),
+    click.option(
+        "--encoding", metavar="NAME", help="The file's encoding, such as cp1251, if it is misread."
+    ),
+]
+_LABEL_OPTIONS = [
+    click.option(
+        "--label-column",
+        metavar="C",
+        multiple=True,
+        help="The labels' column, by name or position. Repeat it for a 0/1 column per class.",
+    ),
+    click.option(
+        "--label-separator",
+        metavar="S",
+        help="What joins several labels in a cell, or `none` to take each cell as one label.",
+    ),
+]
+
+
+def reading_options(labels: bool) -> Callable[[Any], Any]:
+    """Adds the options that a command passes on to `open_table`, under the same names."""
+
+    def add(command: Any) -> Any:
+        for option in reversed(_TEXT_OPTIONS + _LABEL_OPTIONS if labels else _TEXT_OPTIONS):
+            command = option(command)
+        return command
+
+    return add
+
+
+def without_labels(reading: dict[str, Any]) -> dict[str, Any]:
+    """The reading options for a command's other files, which need only texts."""
+    return {name: value for name, value in reading.items() if not name.startswith("label")}
 
 
 def feature_store(cache: Path | None) -> "FeatureStore":
@@ -51,4 +89,10 @@ def chosen_threshold(predictor: "Predictor", abstain: bool, value: float | None)
 def say(lines: Iterable[str]) -> None:
     """Messages go to standard error, which leaves standard output to the results."""
     for line in lines:
-        click.echo(line, err=True)
+        click.echo(printable(line), err=True)
+
+
+def say_once(notes: list[str]) -> None:
+    """Say a table's notes so far, and clear them, so that no later note or error repeats them."""
+    say(notes)
+    notes.clear()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -26,9 +27,7 @@ from tokgraph.tables.table import Row
     help="Texts to leave out, such as an earlier sheet. Can be given several times.",
 )
 @shared.cache
-@shared.text_column
-@shared.label_column
-@shared.encoding
+@shared.reading_options(labels=True)
 def suggest(
     model_folder: Path,
     data: str,
@@ -36,9 +35,7 @@ def suggest(
     output: Path | None,
     exclude: tuple[str, ...],
     cache: Path | None,
-    text_column: str | None,
-    label_column: str | None,
-    encoding: str | None,
+    **reading: Any,
 ) -> None:
     """Write the texts of DATA that are most worth labelling, as a sheet to fill in.
 
@@ -50,12 +47,14 @@ def suggest(
     from tokgraph.tables.reader import open_table
     from tokgraph.tables.writer import open_writer
 
-    known = [
-        t for file in exclude for t in read_texts(file, text_column=text_column, encoding=encoding)
-    ]
-    with open_table(
-        data, text_column=text_column, label_column=label_column, labelled=None, encoding=encoding
-    ) as table:
+    known: list[str] = []
+    for file in exclude:
+        notes: list[str] = []
+        known += read_texts(file, notes, **shared.without_labels(reading))
+        shared.say(notes)
+    with open_table(data, labelled=None, **reading) as table:
+        shared.say_once(table.notes)
+
         from tokgraph.model.predictor import Predictor
         from tokgraph.uses import suggestions
 
@@ -65,7 +64,7 @@ def suggest(
             chosen = suggestions.suggest(predictor, pile, n, known)
             if not chosen:
                 raise TokgraphError(f"{table.name} has no text left to label.")
-            writer.write([sheets.sheet_cells(row) for row in chosen])
+            writer.write([sheets.sheet_cells(row, at_random=False) for row in chosen])
     fewer = ", which is all that there were" if len(chosen) < n else ""
     shared.say([*table.notes, f"Suggested {count(len(chosen), 'text')}{fewer}."])
 

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tokgraph.base.errors import TokgraphError
-from tokgraph.base.wording import quoted, shortened
+from tokgraph.base.wording import printable, quoted, shortened
 from tokgraph.cli import shared
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.option("--encoder", help="A Hugging Face name or a folder, in place of the recipe's.")
 @click.option("--max-length", type=int, help="Cut texts to this many tokens.")
 @click.option("--unlabelled", metavar="DATA", help="More texts of the same kind, to learn from.")
-@click.option("--unlabelled-column", metavar="NAME", help="Their column, if not --text-column.")
+@click.option("--unlabelled-column", metavar="C", help="Their column, if not --text-column.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
 @click.option(
     "--suspects",
@@ -33,9 +33,7 @@ if TYPE_CHECKING:
     help="List at most this many rows that may be mislabelled.  [default: 5]",
 )
 @shared.cache
-@shared.text_column
-@shared.label_column
-@shared.encoding
+@shared.reading_options(labels=True)
 def train(
     files: tuple[str, ...],
     output: Path,
@@ -47,31 +45,24 @@ def train(
     seed: int,
     n_suspects: int,
     cache: Path | None,
-    text_column: str | None,
-    label_column: str | None,
-    encoding: str | None,
+    **reading: Any,
 ) -> None:
     """Train a model on the labelled texts in one or more files.
 
-    DATA is a CSV, TSV, xlsx, JSON Lines or Parquet file, a folder saved by `datasets`, or
-    hf:OWNER/NAME[:SPLIT] for a data set on the Hub.
+    DATA is a CSV, TSV, JSON or Parquet file, a workbook, a labelling tool's export, an archive of
+    one of those, a folder per class, a folder saved by `datasets`, or
+    hf:OWNER/NAME[/SUBSET][:SPLIT] for a data set on the Hub.
     """
     from tokgraph.recipes.presets import make_recipe
-    from tokgraph.tables.corpus import read_corpus, read_texts
+    from tokgraph.tables.corpus import read_corpus
     from tokgraph.tables.labels import check_classes
 
     changes = {} if max_length is None else {"encoder.max_length": max_length}
     settings = make_recipe(recipe, changes, encoder=encoder)
-    corpus = read_corpus(
-        *files, text_column=text_column, label_column=label_column, encoding=encoding
-    )
-    notes = corpus.notes + check_classes(corpus.texts, corpus.labels, " + ".join(files))
-    extra = []
-    if unlabelled:
-        column = unlabelled_column or (None if unlabelled.lower().endswith(".txt") else text_column)
-        extra = read_texts(unlabelled, text_column=column, encoding=encoding)
-        if not extra:
-            raise TokgraphError(f"{unlabelled} has no texts.")
+    corpus = read_corpus(*files, **reading)
+    shared.say(corpus.notes)
+    shared.say(check_classes(corpus.texts, corpus.labels, printable(" + ".join(files))))
+    extra = _read_unlabelled(unlabelled, unlabelled_column, reading) if unlabelled else []
 
     from tokgraph.encoding.runtime import Runtime
     from tokgraph.learning.fitting import fit_texts
@@ -99,13 +90,28 @@ def train(
         [
             f"Read {sizes.total():,} labelled rows in {len(sizes)} classes: "
             f"{listed}{', ...' if len(sizes) > 10 else '.'}",
-            *notes,
             *more,
             *_suspect_lines(suspects[:n_suspects], corpus),
             f"Estimated accuracy: {estimate}.",
             f"Saved the model to {output}.",
         ]
     )
+
+
+def _read_unlabelled(source: str, column: str | None, reading: dict[str, Any]) -> list[str]:
+    from tokgraph.tables.corpus import read_texts
+
+    options = shared.without_labels(reading)
+    if column:  # a name needs a header, whatever the labelled files have
+        options |= {"text_column": column, "no_header": reading["no_header"] and column.isdecimal()}
+    elif source.lower().endswith(".txt"):
+        options["text_column"] = None
+    notes: list[str] = []
+    texts = read_texts(source, notes, **options)
+    shared.say(notes)
+    if not texts:
+        raise TokgraphError(f"{printable(source)} has no texts.")
+    return texts
 
 
 def _suspect_lines(suspects: "list[Suspect]", corpus: "Corpus") -> list[str]:

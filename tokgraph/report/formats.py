@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokgraph.report.grids import Grid
-from tokgraph.tables.sinks import delimited_sink
+from tokgraph.tables.writer import delimited_sink
 
 PAGE_ROWS = 45
 _LATEX = str.maketrans(

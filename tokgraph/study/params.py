@@ -17,9 +17,18 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 
 class CorpusSettings(Settings):
     path: str
-    text_column: str | None = None
-    label_column: str | None = None
+    text_column: list[str] | None = None
+    label_column: list[str] | None = None
+    label_separator: str | None = None
+    no_header: bool = False
     encoding: str | None = None
+
+    @field_validator("text_column", "label_column", mode="before")
+    @classmethod
+    def _as_names(cls, given: Any) -> list[Any] | None:
+        """One column or a list of them, each a name or a position."""
+        columns = given if isinstance(given, list) else [given]
+        return None if given is None else [str(c) if type(c) is int else c for c in columns]
 
 
 class SplitSettings(Settings):

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -134,7 +135,8 @@ def _read_text(file: IO[bytes], suffix: str, can_reread: bool, request: Request)
 
 def _reread(file: IO[bytes], request: Request) -> Any:
     file.seek(0)
-    yield from chain.from_iterable(split_lines(decode(file, request), request))
+    blocks = decode(file, replace(request, notes=[]))  # the encoding has been noted
+    yield from chain.from_iterable(split_lines(blocks, request))
 
 
 def _rows(raw: RawTable, texts: list[int], labels: list[int], request: Request) -> Iterator[Row]:
