@@ -153,6 +153,7 @@ stages:
       recipe: ${recipes}
     cmd: python -m pipeline.train ${item.corpus} ${item.recipe}
     params:
+      - corpora.${item.corpus}
       - recipes.${item.recipe}
       - split.seeds
     deps:

@@ -5,7 +5,7 @@ import torch
 
 from tokgraph.encoding.runtime import Runtime
 
-PARTS = ["encoding", "parquet", "training", "classifier", "commands", "stages"]
+PARTS = ["encoding", "parquet", "training", "classifier", "reading", "commands", "stages"]
 CORPORA = ["data/raw/mr.csv", "data/raw/tagmynews.csv"]
 
 
@@ -17,7 +17,9 @@ CORPORA = ["data/raw/mr.csv", "data/raw/tagmynews.csv"]
 @click.option("--labels", default=20, help="Labels per class, for classifier.")
 @click.option("--epochs", default=200, help="For training.")
 @click.option("--rounds", default=3, help="Times are the median of this many.")
-@click.option("--rows", default=100_000, help="The largest file, for commands.")
+@click.option(
+    "--rows", default=100_000, help="The largest file, for commands; reading takes ten times it."
+)
 @click.option("--corpus", default=300_000, help="The larger corpus, for stages.")
 def main(
     parts: tuple[str, ...],
@@ -31,7 +33,7 @@ def main(
     corpus: int,
 ) -> None:
     """Run the named benchmarks, or all. Needs `tokgraph fetch tagmynews` and an idle machine."""
-    from benchmarks import commands, encoding, stages, training
+    from benchmarks import commands, encoding, reading, stages, training
 
     runtime, bert = Runtime.resolve(), encoder or encoding.ENCODER
     print(f"{runtime.device}, {torch.get_num_threads()} threads, {runtime.precision}")
@@ -49,6 +51,8 @@ def main(
             from benchmarks import classifier  # which alone needs SetFit
 
             classifier.run(data[0], list(data), labels, texts, rounds, encoder)
+        elif part == "reading":
+            reading.run(10 * rows)
         elif part == "commands":
             commands.run(data[-1], "fast", rows, encoder)
         else:

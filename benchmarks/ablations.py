@@ -20,7 +20,7 @@ from tokgraph.graphs.dataset import TokenGraphs
 from tokgraph.graphs.networks import Ensemble, predict_logits
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.fitting import fit_model
-from tokgraph.protocol.splits import copy_groups, draw_split
+from tokgraph.protocol.splits import draw_split, near_copy_groups
 from tokgraph.recipes.presets import make_recipe
 from tokgraph.report.formats import as_markdown
 from tokgraph.report.grids import MARKS, Grid
@@ -90,7 +90,8 @@ def scores(corpus: str, preset: str, seeds: list[int], shots: int) -> dict[str, 
                 )
             )
             targets = Examples.task.targets(rows.label[labelled], len(rows.classes))
-            examples = Examples(train, targets, copy_groups([texts[n] for n in labelled]))
+            groups = near_copy_groups([texts[n] for n in labelled], rows.label[labelled].tolist())
+            examples = Examples(train, targets, groups)
             _, fit = fit_model(examples, rows.classes, spec, recipe, seed, runtime, named.features)
             for name, logits in _paths(variant, fit.network, test):
                 right = (logits.argmax(1).numpy() == rows.label[sample])[is_test]

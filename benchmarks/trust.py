@@ -1,9 +1,9 @@
-"""How well explanations, abstention, suggestions and suspects work, with the default recipe.
+"""How far the default recipe's answers, and what it says about them, can be trusted.
 
 `python -m benchmarks.trust [PART...]` reads the corpora that docs/trust.md names from data/raw.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -14,12 +14,18 @@ import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
 from tokgraph import TokenGraphClassifier
+from tokgraph.protocol.metrics import calibration_error
 from tokgraph.protocol.splits import draw_split, seeded_order
+from tokgraph.recipes.presets import make_recipe
 from tokgraph.tables.corpus import Corpus, read_corpus, read_texts
 from tokgraph.uses.words import without
 
 Figures = Iterator[tuple[str, float]]
 EXPLAINED, TESTED, POOL = 60, 2000, 5000  # texts per seed
+ENCODERS = {
+    "chosen": None,
+    **{name: make_recipe(name).encoder.name for name in ("default", "multilingual")},
+}
 
 
 @cache
@@ -37,6 +43,15 @@ def split(name: str, per_class: int, seed: int) -> tuple[list[int], list[int]]:
     drawn = draw_split(texts, labels, per_class, seed, name)
     test = set(drawn.test)
     return drawn.labelled, [row for row in seeded_order(texts, labels, -1) if row in test]
+
+
+def shuffled(name: str, seed: int) -> tuple[tuple[list[str], list[Any]], list[int]]:
+    """Texts and labels to test on, and a pool of other texts' rows in the seed's order."""
+    order = seeded_order(corpus(name).texts, corpus(name).labels, -1)
+    test = take(name, order[:TESTED])
+    held_out = set(test[0])
+    pool = [row for row in order[TESTED:] if corpus(name).texts[row] not in held_out]
+    return test, np.random.default_rng(seed).permutation(pool).tolist()
 
 
 def fit(name: str, rows: Sequence[int], seed: int) -> TokenGraphClassifier:
@@ -83,19 +98,70 @@ def abstention(seed: int) -> Figures:
 
 
 def suggestions(seed: int) -> Figures:
-    """Macro-F1 after four rounds of five texts per class, from five labels per class."""
+    """Four rounds of five texts per class, from five labels per class. Scores are macro-F1."""
     for name in ("tagmynews", "snippets", "banking77"):
         first, rest = split(name, 5, seed)
         (texts, labels), pool = take(name, rest[:TESTED]), rest[TESTED : TESTED + POOL]
         held_out, chosen = set(texts), list(first)
         pool = [row for row in pool if corpus(name).texts[row] not in held_out]
+        model = fit(name, first, seed)
         for _ in range(4):
-            model, known = fit(name, chosen, seed), take(name, chosen)[0]
-            chosen += [pool[n] for n in model.suggest(take(name, pool)[0], len(first), known)]
+            places = model.suggest(take(name, pool)[0], len(first), take(name, chosen)[0])
+            chosen += [pool[n] for n in places]
+            predicted = model.fit(*take(name, chosen)).predict(texts)
+            accuracy, estimate = np.mean(predicted == np.array(labels)), model.estimate_
+            yield f"{name}, interval holds the accuracy", estimate.low <= accuracy <= estimate.high
+        yield f"{name}, suggested", f1_score(labels, predicted, average="macro")
         drawn = np.random.default_rng(seed).permutation(pool)[: 4 * len(first)].tolist()
-        for way, rows in (("suggested", chosen), ("random", first + drawn)):
-            predicted = fit(name, rows, seed).predict(texts)
-            yield f"{name}, {way}", f1_score(labels, predicted, average="macro")
+        predicted = fit(name, first + drawn, seed).predict(texts)
+        yield f"{name}, random", f1_score(labels, predicted, average="macro")
+
+
+def calibration(seed: int) -> Figures:
+    """After training on 200 random texts. The gap is the largest of any class."""
+    for name in ("tweeteval_sentiment", "emotion", "trec", "tagmynews"):
+        (texts, labels), pool = shuffled(name, seed)
+        model = fit(name, pool[:200], seed)
+        probabilities = model.predict_proba(texts)
+        actual = np.equal.outer(labels, model.classes_)
+        right = actual[np.arange(len(texts)), probabilities.argmax(1)]
+        yield f"{name}, mean probability to share", abs((probabilities - actual).mean(0)).max()
+        yield f"{name}, ECE", calibration_error(probabilities.max(1), right)
+
+
+def rare(seed: int) -> Figures:
+    """TweetEval with 9 of 300 labels negative, and tested with that share."""
+    name = "tweeteval_sentiment"
+    (texts, labels), pool = shuffled(name, seed)
+    negative = [row for row in pool if corpus(name).labels[row] == "negative"]
+    rows = negative[:9] + [row for row in pool if corpus(name).labels[row] != "negative"][:291]
+    is_rare = np.equal(labels, "negative")
+    weights = np.where(is_rare, 0.03 / is_rare.sum(), 0.97 / (~is_rare).sum())
+    for way in (None, "balanced"):
+        model = TokenGraphClassifier(random_state=seed, class_weight=way).fit(*take(name, rows))
+        probabilities, title = model.predict_proba(texts), way or "default"
+        predicted = model.classes_[probabilities.argmax(1)]
+        yield f"{title}, its mean probability", weights @ probabilities[:, 0]
+        yield f"{title}, its recall", np.mean(predicted[is_rare] == "negative")
+        yield f"{title}, accuracy", weights @ (predicted == np.array(labels))
+        yield f"{title}, its rows in 5 suspects", sum(s.row < 9 for s in model.suspects_[:5])
+
+
+def languages(seed: int) -> Figures:
+    """Accuracy on xSID with 10 labels per class: as `fit` chooses, and with each encoder named."""
+    spoken = np.array(read_corpus("data/raw/xsid.csv", label_column="language").labels)
+    for language in dict.fromkeys(spoken):
+        texts, labels = take("xsid", np.flatnonzero(spoken == language).tolist())
+        sizes = Counter(dict(zip(texts, labels, strict=True)).values())
+        labels = [label if sizes[label] > 15 else None for label in labels]
+        drawn = draw_split(texts, labels, 10, seed, language)
+        train, test = (
+            ([texts[n] for n in rows], [labels[n] for n in rows])
+            for rows in (drawn.labelled, drawn.test)
+        )
+        for way, encoder in ENCODERS.items():
+            model = TokenGraphClassifier(encoder=encoder, random_state=seed).fit(*train)
+            yield f"{language}, {way}", model.score(*test)
 
 
 def suspects(seed: int) -> Figures:
@@ -109,7 +175,10 @@ def suspects(seed: int) -> Figures:
     yield "flipped rows among the 15% most suspect", np.isin(flipped, top).mean()
 
 
-PARTS = {part.__name__: part for part in (explanations, abstention, suggestions, suspects)}
+PARTS = {
+    part.__name__: part
+    for part in (explanations, abstention, suggestions, suspects, calibration, rare, languages)
+}
 
 
 @click.command()
@@ -126,7 +195,7 @@ def main(parts: tuple[str, ...], seeds: tuple[int, ...]) -> None:
         for name, by_seed in found.items():
             means = [float(np.mean(values)) for values in by_seed.values()]
             print(
-                f"  {name:<42}{np.mean(means):.3f} ({min(means):.3f} to {max(means):.3f})",
+                f"  {name:<50}{np.mean(means):.3f} ({min(means):.3f} to {max(means):.3f})",
                 flush=True,
             )
 

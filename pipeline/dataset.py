@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 from pipeline.stage import ARTIFACTS, run
 from tokgraph.graphs.dataset import TokenGraphs
 from tokgraph.learning.examples import Examples
-from tokgraph.protocol.splits import copy_groups, draw_unlabelled
+from tokgraph.protocol.splits import draw_unlabelled, near_copy_groups
 from tokgraph.study.corpora import read_labels, read_splits, read_texts
 
 
@@ -15,8 +15,9 @@ def main(corpus: str, recipe: str) -> None:
     texts = read_texts(ARTIFACTS / corpus)
     for split in read_splits(ARTIFACTS / corpus):
         ids, output = rows.text_id[split.labelled].tolist(), folder / f"datasets/seed-{split.seed}"
-        graphs, groups = TokenGraphs.from_shards(folder, ids), copy_groups([texts[i] for i in ids])
-        targets = Examples.task.targets(rows.label[split.labelled], len(rows.classes))
+        graphs, labels = TokenGraphs.from_shards(folder, ids), rows.label[split.labelled]
+        groups = near_copy_groups([texts[i] for i in ids], labels.tolist())
+        targets = Examples.task.targets(labels, len(rows.classes))
         Examples(graphs, targets, groups).save(output / "labelled.safetensors")
         test = pa.table({"place": split.test, "text_id": rows.text_id[split.test]})
         pq.write_table(test, output / "test.parquet")

@@ -49,6 +49,8 @@ def train_split(
         unlabelled=stream_shards(folder, pool if recipe.train.unlabelled else []),
     )
     seconds = time.perf_counter() - start
+    columns = load_params().corpora[corpus].text_column or []
+    model.about = model.about.model_copy(update={"text_columns": columns})
     save_model(model, output)
     pyarrow.csv.write_csv(pa.Table.from_pylist(fit.curve), output / "curve.csv")
     return fit.curve, seconds

@@ -19,14 +19,20 @@ def test_a_speed_benchmark_prints_times(part, encoder, tmp_path):
     data = write_csv(tmp_path / "corpus.csv", *make_corpus(300))
     arguments = [part, *SMALL.split(), "--data", str(data), "--encoder", encoder]
     result = CliRunner().invoke(speed.main, arguments, catch_exceptions=False)
-    assert re.search(r"\d\.\d+ s", result.stdout)
+    assert re.search(r"\d\.\d+ [s|]", result.stdout)
 
 
 @pytest.mark.parametrize("part", trust.PARTS)
 def test_a_trust_benchmark_prints_figures(part, encoder, tmp_path, monkeypatch):
     (folder := tmp_path / "data/raw").mkdir(parents=True)
-    for name in ("mr", "tagmynews", "snippets", "banking77", "clinc150"):
+    for name in ("mr", "tagmynews", "snippets", "banking77", "clinc150", "emotion", "trec"):
         write_csv(folder / f"{name}.csv", *make_corpus(300))
+    texts, labels = make_corpus(450)
+    moods = ["negative" if label == "food" else label for label in labels]
+    write_csv(folder / "tweeteval_sentiment.csv", texts, moods)
+    rows = (f"{text},{label},en" for text, label in zip(texts, labels, strict=True))
+    (folder / "xsid.csv").write_text("\n".join(["text,label,language", *rows]))
+    monkeypatch.setattr(trust, "ENCODERS", {"named": encoder})
     write_csv(folder / "clinc150_out_of_scope.csv", ["xqzj 0917", "7777 3333"], "ab")
     quick = partial(TokenGraphClassifier, encoder=encoder, settings={"train.epochs": 1})
     monkeypatch.chdir(tmp_path)

@@ -1,15 +1,20 @@
 import json
+import os
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from support import invoke, make_corpus, parse_csv, run, write_csv
 
 from tokgraph import TokenGraphClassifier
+from tokgraph.cli import main
 
 
 def test_train_reports_what_it_read_and_equals_the_estimator(encoder, corpus, tmp_path):
@@ -64,11 +69,15 @@ def test_several_labels_are_refused_unless_they_name_one_class(encoder, model_fo
         assert invoke(*command, "--label-separator", "none").exit_code == 0
 
 
-@pytest.mark.parametrize("command", ["train DATA -o m --encoder ./no", "predict no DATA"])
-def test_guesses_come_before_the_work_and_its_errors(command, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "command", ["train DATA -o m --encoder ./no", "predict MODEL DATA --encoder no"]
+)
+def test_guesses_come_before_the_work_and_its_errors(command, model_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "DATA").write_text("très bon\tpos\ndéçu là\tneg\n" * 3, "utf-16")
-    *guesses, error = invoke(*command.split()).output.splitlines()
+    *guesses, error = invoke(
+        *command.replace("MODEL", str(model_folder)).split()
+    ).output.splitlines()
     assert error.startswith("Error:")
     for part in ("utf-16", "no header", "the text from column"):
         assert sum(part in line.lower() for line in guesses) == 1
@@ -217,3 +226,54 @@ def test_no_network_is_one_line(corpus_csv, tmp_path):
         output = run(*command, fails=True, HF_ENDPOINT=hub, HF_HOME=tmp_path / "hf")
     assert output.startswith("Error: Cannot get the encoder")
     assert len(output.splitlines()) == 1
+
+
+def test_a_model_remembers_its_text_column(corpus, encoder, tmp_path):
+    rows = (f"{text},goal team,{label}" for text, label in zip(*corpus, strict=True))
+    (data := tmp_path / "in.csv").write_text("\n".join(["subject,body,label", *rows]))
+    invoke("train", data, "-o", tmp_path / "m", "--encoder", encoder, "--text-column", "subject")
+    for flags, expected in (([], corpus[1]), (["--text-column", "body"], ["sport"] * 60)):
+        found = parse_csv(invoke("predict", tmp_path / "m", data, *flags).stdout)
+        assert [row["prediction"] for row in found] == expected
+    assert json.loads(invoke("evaluate", tmp_path / "m", data, "--json").stdout)["accuracy"] == 1
+    sheet = parse_csv(invoke("suggest", tmp_path / "m", data, "-n", 3).stdout)
+    assert {row["text"] for row in sheet} < set(corpus[0])
+
+
+def test_train_and_suggest_keep_nothing_unasked(corpus_csv, encoder, tmp_path, monkeypatch):
+    for name in ("HOME", "XDG_CACHE_HOME", "TOKGRAPH_CACHE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    invoke("train", corpus_csv, "-o", "m", "--encoder", encoder, "--prefix", "a: ")
+    assert invoke("suggest", "m", corpus_csv, "-n", 2).exit_code == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["m"]
+    assert TokenGraphClassifier.load("m").model_.encoder.prefix == "a: "
+
+
+def test_labels_neither_steer_a_terminal_nor_crash_a_narrow_one(classifier, corpus, tmp_path):
+    labels = [f"\x1b]0;x\x07天{label}" for label in corpus[1]]
+    classifier().fit(corpus[0], labels).save(tmp_path / "m")
+    data, runner = write_csv(tmp_path / "in.csv", corpus[0], labels), CliRunner(charset="cp1252")
+    for command in (["evaluate", data], ["explain", "rain 😍"]):
+        arguments = [command[0], str(tmp_path / "m"), str(command[1])]
+        result = runner.invoke(main, arguments, color=True, catch_exceptions=False)
+        assert "\\u5929weather" in result.stdout
+        assert "\x1b]" not in result.output
+    ours, theirs = os.openpty()
+    program = Path(sys.executable).with_name("tokgraph")
+    subprocess.run([program, "predict", tmp_path / "m"], input=b"rain", stdout=theirs, check=True)
+    os.close(theirs)
+    assert " ]0;x 天weather" in os.read(ours, 4096).decode()
+    os.close(ours)
+
+
+def test_a_terminated_predict_leaves_no_draft(model_folder, tmp_path):
+    command = [Path(sys.executable).with_name("tokgraph"), "predict", model_folder, "-o", "out.csv"]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(b"rain\n")
+        while not list(tmp_path.glob("*/out.csv")):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.terminate()
+        assert process.wait() == 143
+    assert not list(tmp_path.iterdir())

@@ -119,3 +119,29 @@ def test_a_full_disk_is_one_line_and_the_rerun_resumes(embed, monkeypatch):
         with pytest.raises(SystemExit, match="the disk is full"), exit_on_mistake():
             embed(TEXTS, "out")
     assert embed(TEXTS, "out") == len(TEXTS) - SHARD_TEXTS
+
+
+def test_eviction_spares_others_files_and_a_limit_of_0_deletes_nothing(
+    embed, tmp_path, monkeypatch
+):
+    embed(TEXTS[:50], "first")
+    (shard,) = (tmp_path / "cache").rglob("*.parquet")
+    others = [shard.with_name("notes.parquet"), shard.parent.with_name("thesis.tex")]
+    for path in others:
+        path.write_text("mine")
+    for limit, kept in (("0", True), ("1e-9", False)):
+        monkeypatch.setenv("TOKGRAPH_CACHE_GB", limit)
+        embed(TEXTS[50:60], "second")
+        assert shard.exists() == kept
+        assert all(path.exists() for path in others)
+
+
+def test_no_flipped_bit_in_a_cached_footer_stops_a_run(embed, tmp_path):
+    embed(TEXTS[:5], "first")
+    (shard,) = (tmp_path / "cache").rglob("*.parquet")
+    content, expected = shard.read_bytes(), contents(tmp_path / "first")
+    for place in range(len(content) - int.from_bytes(content[-8:-4], "little"), len(content), 7):
+        flipped = content[place] ^ (1 << place % 8)
+        shard.write_bytes(content[:place] + bytes([flipped]) + content[place + 1 :])
+        embed(TEXTS[:5], "again")
+        assert contents(tmp_path / "again") == expected, place

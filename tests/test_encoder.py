@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -79,6 +80,39 @@ def test_e5_gets_its_prefix_and_other_encoders_none(encoder, tmp_path):
     assert resolve_encoder(encoder).prefix == ""
 
 
+def test_e5_is_known_by_its_files_whatever_the_folder_is_called(encoder, tmp_path):
+    AutoModel.from_pretrained("intfloat/e5-small-v2").save_pretrained(tmp_path / "renamed")
+    snapshot = shutil.copytree(encoder, tmp_path / "models--intfloat--e5-base/snapshots/0a1b")
+    for folder in (tmp_path / "renamed", snapshot):
+        assert resolve_encoder(str(folder)).prefix == "query: "
+    assert resolve_encoder(str(snapshot), prefix="").prefix == ""
+
+
+@pytest.mark.parametrize(
+    ("stated", "expected"),
+    [
+        ({"prompts": {"query": "q: ", "document": "d: "}}, "q: "),
+        ({"prompts": {"query": "q: ", "own": "o: "}, "default_prompt_name": "own"}, "o: "),
+        ({"prompts": {"query": "q: ", "Classification": "c: "}}, "c: "),
+        ({"prompts": {"query": ""}, "default_prompt_name": None}, ""),
+    ],
+)
+def test_a_stated_prompt_is_the_prefix(stated, expected, encoder, tmp_path):
+    folder = shutil.copytree(encoder, tmp_path / "copy")
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(stated))
+    assert resolve_encoder(str(folder)).prefix == expected
+
+
+@pytest.mark.parametrize("kind", ["relative_key", "relative_key_query"])
+def test_positions_that_would_be_ignored_are_refused(kind, encoder, tmp_path):
+    config = shutil.copytree(encoder, tmp_path / "copy") / "config.json"
+    config.write_text(
+        json.dumps(json.loads(config.read_text()) | {"position_embedding_type": kind})
+    )
+    with pytest.raises(TokgraphError, match="relative_key"):
+        TokenEncoder(config.parent)
+
+
 def test_typed_control_tokens_are_ordinary_text(encoder):
     (tokens,) = Tokenizer(resolve_encoder(encoder))(["rain [SEP] [MASK] [PAD] [CLS]"])
     special = AutoTokenizer.from_pretrained(encoder).all_special_ids
@@ -90,7 +124,7 @@ def test_cut_unknown_and_empty_texts_are_counted(encoder):
     spec, counts = resolve_encoder(encoder, max_length=8), TokenCounts()
     tokens = Tokenizer(spec)(["rain " * 7, "rain " * 6, "天气 很好", "\u200b"], counts)
     assert [text.n_nodes for text in tokens] == [6, 6, 4, 0]
-    assert counts == TokenCounts(cut=1, mostly_unknown=1, empty=1)
+    assert counts == TokenCounts(cut=1, unreadable=1, empty=1)
     assert "--max-length" in counts.notes(spec)[0]
     assert "multilingual" in counts.notes(spec)[1]
 

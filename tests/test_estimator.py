@@ -1,4 +1,5 @@
 import random
+from types import SimpleNamespace
 
 import datasets
 import numpy as np
@@ -140,12 +141,17 @@ def test_150_classes_of_two_examples_train(classifier):
     assert classifier().fit(texts, labels).score(texts, labels) > 0.9
 
 
-def test_an_empty_text_favours_no_class(model_folder):
-    model = TokenGraphClassifier.load(model_folder)
-    with pytest.warns(UserWarning, match="2 texts empty"):
-        probabilities = model.predict_proba(["", "rain", "\u200b"])
-    np.testing.assert_allclose(probabilities[[0, 2]], 1 / 3)
-    assert model.predict([]).shape == (0,)
+def test_no_texts_give_no_predictions(model_folder):
+    assert TokenGraphClassifier.load(model_folder).predict([]).shape == (0,)
+
+
+def test_texts_whose_features_cannot_fit_in_memory_are_refused(
+    classifier, corpus, encoded, monkeypatch
+):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=1000))
+    with pytest.raises(TokgraphError, match="Lower --max-length"):
+        classifier().fit(*corpus)
+    assert not encoded
 
 
 @pytest.mark.parametrize(
@@ -158,6 +164,7 @@ def test_an_empty_text_favours_no_class(model_folder):
         (["rain", "snow"], "ab", "one label per text"),
         ([], [], "no rows"),
         (NEW_TEXTS, NEW_TEXTS, "wrong column"),
+        pytest.param(["a"] * 20_002, [0, 1] * 10_001, "limit is 20,000", id="too many"),
     ],
 )
 def test_bad_input_is_named_before_the_encoder_loads(texts, labels, message):

@@ -159,7 +159,9 @@ def test_other_encoder_settings_encode_again(key, value, project):
     assert project.files("artifacts/mr/paper/features") != before
 
 
-def test_appended_rows_alone_are_encoded(project):
+def test_appended_rows_alone_are_encoded_and_stay_in_the_project(project):
+    project.options["RAY_ADDRESS"] = "for other work"
+    assert run("git", "check-ignore", "artifacts/_cache/shards", cwd=project.folder)
     project.write_corpus(*make_corpus(303))
     assert "Encoded 3 of 303" in project.dvc("repro", "embed@mr-paper")
 
@@ -201,7 +203,7 @@ def test_dvcs_own_commands_work(project):
     # A seed's result does not depend on the seeds before it.
     assert project.files("results/runs/mr/paper/seed-1").keys() == before.keys()
     for path, content in project.files("results/runs/mr/paper/seed-1").items():
-        assert content == before[path] or path.name == "model.json"  # which has the encoder's path
+        assert content == before[path]
     assert "split.seeds" in project.dvc("params", "diff")
     assert "mr.paper.macro_f1" in project.dvc("metrics", "show")
     project.dvc("plots", "show")
@@ -284,7 +286,7 @@ def test_splits_forked_side_by_side_equal_those_in_turn(project):
     project.options["OMP_NUM_THREADS"] = 2
     project.dvc("repro", "-s", "-f", "train@mr-paper")
     for path, content in project.files("results/runs/mr/paper").items():
-        assert content == before[path] or path.name in ("model.json", "predictions.parquet")
+        assert content == before[path] or path.name == "predictions.parquet"
 
 
 def test_the_ablations_run_on_the_stored_shards(project):

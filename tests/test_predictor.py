@@ -84,3 +84,19 @@ def test_a_device_that_is_not_there_is_one_line(device, message, model_folder, m
     monkeypatch.setenv("TOKGRAPH_DEVICE", device)
     with pytest.raises(TokgraphError, match=message):
         Predictor.load(model_folder)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_worker_forked_after_loading_and_predicting_answers(model_folder):
+    script = """
+import os, signal, sys, torch
+from tokgraph import Predictor
+predictor = Predictor.load(sys.argv[1])
+predictor.predict(["rain and snow"]), torch.ones(10**6).sum()  # starts OpenMP's threads
+if os.fork() == 0:
+    signal.alarm(20)
+    print(predictor.predict([f"goal team {n}" for n in range(500)])[0], flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert "sport" in run(sys.executable, "-c", script, model_folder, OMP_NUM_THREADS=2)

@@ -4,7 +4,7 @@ import re
 import shlex
 import shutil
 
-from support import ROOT, invoke, parse_csv, write_csv
+from support import ROOT, invoke, parse_csv
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
@@ -24,8 +24,3 @@ def test_the_examples_run(tmp_path, monkeypatch):
     names = {}
     exec(code, names)
     assert names["model"].predict(["I was charged twice"]).tolist() == ["billing"]
-
-
-def test_another_language_gets_a_pointer_to_its_recipe(tmp_path):
-    data = write_csv(tmp_path / "de.csv", ["schön", "großartig", "übel", "öde"], "aabb")
-    assert "--recipe multilingual" in invoke("train", data, "-o", tmp_path / "model").stderr

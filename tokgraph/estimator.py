@@ -17,9 +17,11 @@ from tokgraph.encoding.runtime import Runtime
 from tokgraph.encoding.stores import MemoryStore
 from tokgraph.graphs.scorer import TorchScorer
 from tokgraph.learning.fitting import fit_texts
+from tokgraph.learning.language import recipe_for
 from tokgraph.model.predictor import Predictions, Predictor
 from tokgraph.model.record import Model
 from tokgraph.model.storage import save_model
+from tokgraph.protocol.splits import check_training_size, text_rank
 from tokgraph.recipes.presets import make_recipe
 from tokgraph.tables.corpus import as_texts
 from tokgraph.tables.labels import check_classes, clean_labels
@@ -32,6 +34,10 @@ MEMORY = MemoryStore()  # shared, so that the clones in a search encode each tex
 SEARCH_TEXTS = 20_000  # the most that a cross-validation would predict at once
 
 
+class Suggestions(list[int]):
+    at_random: list[bool]
+
+
 class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
     """Classifies short texts with a graph attention network over a frozen encoder's tokens.
 
@@ -42,11 +48,14 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
     random_state : seeds the folds and the training
     settings : other values of the recipe to change, named as in params.yaml, such as
         `{"graph.n_hops": 2, "encoder.max_length": 64}`
+    class_weight : "balanced" makes every class equally likely beforehand, however few its labels,
+        which finds more of a rare class at the cost of false alarms
 
     Attributes
     ----------
     classes_ : the labels, sorted, in the order of `predict_proba`'s columns
-    estimate_ : accuracy on held-out labelled texts: `accuracy`, `low`, `high` and `n`
+    estimate_ : accuracy on held-out labelled texts: `accuracy`, `low`, `high` and `n`; the
+        `baseline` of always guessing the largest class; and `per_class` precision and recall
     suspects_ : after `fit`, the labelled rows, the most likely mislabelled first: `row`, `label`,
         `prediction` and `suspicion`
 
@@ -57,49 +66,66 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
     array(['delivery'], dtype='<U8')
     """
 
+    _picked: frozenset[bytes] = frozenset()  # hashes of the hard texts that `suggest` gave
+
     def __init__(
         self,
         recipe: str = "default",
         encoder: str | PathLike[str] | None = None,
         random_state: Any = 0,
         settings: dict[str, Any] | None = None,
+        class_weight: str | None = None,
     ) -> None:
         self.recipe = recipe
         self.encoder = encoder
         self.random_state = random_state
         self.settings = settings
+        self.class_weight = class_weight
 
-    def fit(self, texts: Any, labels: Any, unlabelled: Any = None) -> Self:
+    def fit(self, texts: Any, labels: Any, unlabelled: Any = None, at_random: Any = None) -> Self:
         """Learn the classes.
 
         Parameters
         ----------
         texts : a list, array or column of strings
-        labels : one per text; rows with None or NaN are left out
+        labels : one per text; rows with None or NaN, and empty texts, are left out
         unlabelled : at least 100 more texts of the same kind, to learn from
+        at_random : one bool per text: whether it is a random sample of the texts to come. Only
+            those count in `estimate_`. By default all are, but for those that this estimator's
+            `suggest` picked for being hard
         """
-        recipe = make_recipe(self.recipe, self.settings, encoder=self.encoder)
+        if self.class_weight not in (None, "balanced"):
+            raise TokgraphError(
+                f'class_weight is {self.class_weight!r}: should be "balanced" or None.'
+            )
+        changes = {
+            **(self.settings or {}),
+            **({"train.balanced": True} if self.class_weight else {}),
+        }
+        make_recipe(self.recipe, changes, encoder=self.encoder)  # so that a bad one is named first
         texts = as_texts(texts)
         extra = [] if unlabelled is None else as_texts(unlabelled, "unlabelled")
         labels, notes = clean_labels(_as_labels(labels))
         notes += check_classes(texts, labels, "The training data")
         if missing := labels.count(None):
             notes.append(f"Left out {missing:,} of the texts for having no label.")
+        check_training_size(labels, "The training data")
+        picked = self._picked_rows(texts, at_random)
+        recipe, switch = recipe_for(texts, self.recipe, changes, self.encoder)
         model, self.suspects_, more = fit_texts(
-            texts, labels, recipe, self._seed(), Runtime.resolve(), MEMORY, extra
+            texts, labels, recipe, self._seed(), Runtime.resolve(), MEMORY, extra, picked
         )
-        _warn(notes + more)
+        _warn(notes + switch + more)
         return self._holding(model, fitted_here=True)
 
     def predict_proba(self, texts: Any) -> np.ndarray:
-        """Probabilities, [texts, classes]. An empty text gets the same for every class.
+        """Probabilities, [texts, classes]. An empty text gets the labelled shares.
 
         Parameters
         ----------
         texts : a list, array or column of strings
         """
-        found = self._columns(texts, lambda _, part: {"probabilities": part.probabilities})
-        return np.nan_to_num(found["probabilities"], nan=1 / len(self.classes_))
+        return self._columns(texts, lambda predictor, part: {"p": predictor.filled(part)})["p"]
 
     def predict(
         self, texts: Any, abstain: bool = False, threshold: float | None = None
@@ -149,8 +175,10 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
             raise TokgraphError(f"Expected one text as a string and found {type(text).__name__}.")
         return explain(self._predictor(), as_texts([text])[0])
 
-    def suggest(self, texts: Any, n: int, exclude: Any = ()) -> list[int]:
+    def suggest(self, texts: Any, n: int, exclude: Any = ()) -> Suggestions:
         """The places of the texts that are most worth labelling.
+
+        The list's `at_random` says which of them are a random sample, for `fit`.
 
         Parameters
         ----------
@@ -161,7 +189,11 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         if not isinstance(n, numbers.Integral) or not 1 <= n <= MAX_SUGGESTIONS:
             raise TokgraphError(f"n is {n!r}: should be a number from 1 to {MAX_SUGGESTIONS:,}.")
         texts, exclude = as_texts(texts), as_texts(exclude, "exclude")
-        return suggest(self._predictor(texts), enumerate(texts), int(n), exclude)
+        chosen = suggest(self._predictor(texts), enumerate(texts), int(n), exclude)
+        places = Suggestions(place for place, _ in chosen)
+        places.at_random = [drawn for _, drawn in chosen]
+        self._picked = self._picked | {text_rank(texts[n], 0) for n, drawn in chosen if not drawn}
+        return places
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model folder.
@@ -174,17 +206,20 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         save_model(self.model_, Path(path))
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
+    def load(cls, path: str | PathLike[str], encoder: str | PathLike[str] | None = None) -> Self:
         """A fitted estimator, with the settings that made the model.
 
         Parameters
         ----------
         path : a model folder
+        encoder : a folder with a copy of the model's encoder, if that has moved or is offline
         """
-        model = Predictor.load(path).model
-        recipe = model.about.recipe
+        predictor = Predictor.load(path, encoder)
+        _warn(predictor.notes)
+        model, recipe = predictor.model, predictor.model.about.recipe
         settings = recipe.model_dump(exclude={"preset": True, "encoder": {"name"}})
-        estimator = cls(recipe.preset, model.encoder.name, model.about.seed, settings)
+        class_weight = "balanced" if settings["train"].pop("balanced") else None
+        estimator = cls(recipe.preset, model.encoder.name, model.about.seed, settings, class_weight)
         return estimator._holding(model, fitted_here=False)
 
     def __sklearn_tags__(self) -> Any:
@@ -212,6 +247,13 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
             counts += part.counts
         _warn(counts.notes(self.model_.encoder), depth=4)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _picked_rows(self, texts: list[str], at_random: Any) -> set[int]:
+        if at_random is None:
+            return {row for row, text in enumerate(texts) if text_rank(text, 0) in self._picked}
+        if (mask := np.asarray(at_random)).shape != (len(texts),) or mask.dtype != bool:
+            raise TokgraphError("Expected at_random to hold True or False for each text.")
+        return set(np.flatnonzero(~mask).tolist())
 
     def _seed(self) -> int:
         generator = check_random_state(self.random_state)  # also refuses what is no seed

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tokgraph.base.errors import TokgraphError, first_line
+from tokgraph.base.wording import printable
 
 # For a process that is wholly ours. oneDNN would keep 1,024 kernels, one per batch shape: 400 MB.
 VARIABLES = {
@@ -23,10 +24,10 @@ def exit_on_mistake() -> Iterator[None]:
     try:
         yield
     except TokgraphError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {printable(error)}")
     except BrokenPipeError:
         raise
     except OSError as error:
         if error.errno == errno.ENOSPC:
             sys.exit("Error: the disk is full. Free some space and run this again.")
-        sys.exit(f"Error: {first_line(error)}")
+        sys.exit(f"Error: {printable(first_line(error))}")

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tokgraph.base.errors import TokgraphError
+from tokgraph.base.wording import shortened
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -30,7 +31,7 @@ def validated(kind: type[S], values: Any, where: str = "") -> S:
     if fault["type"] == "missing":
         raise TokgraphError(f"{key} is missing.")
     expected = fault["msg"].replace("Input should", "should").removeprefix("Value error, ")
-    raise TokgraphError(f"{key.rstrip('.')} is {fault['input']!r}: {expected}.")
+    raise TokgraphError(f"{key.rstrip('.')} is {shortened(repr(fault['input']), 80)}: {expected}.")
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -44,4 +45,4 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
 
 def _is_key(part: str | int) -> bool:
     # Pydantic also lists which member of a union it tried.
-    return part not in ("int", "[key]")
+    return part != "int" and "[" not in str(part)

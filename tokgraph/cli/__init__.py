@@ -1,7 +1,12 @@
 """The `tokgraph` command. Each subcommand imports torch only once its input has been checked."""
 
+import io
 import os
+import signal
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import click
@@ -10,11 +15,23 @@ from tokgraph.base.process import VARIABLES, exit_on_mistake
 from tokgraph.cli import evaluate, explain, predict, project, suggest, train
 
 
+@contextmanager
+def _tidy_on_sigterm() -> Iterator[None]:
+    """End by an exception, which deletes an unfinished output."""
+    with ExitStack() as stack:
+        with suppress(ValueError):  # only the main thread gets signals
+            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
+
+
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         warnings.simplefilter("ignore")
         os.environ.update(VARIABLES | os.environ)
-        with exit_on_mistake():
+        if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's characters
+            sys.stdout.reconfigure(errors="backslashreplace")
+        with exit_on_mistake(), _tidy_on_sigterm():
             return super().invoke(ctx)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from tokgraph.base.wording import printable
 from tokgraph.cli import shared
 
 
@@ -16,6 +15,7 @@ from tokgraph.cli import shared
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @shared.abstain
 @shared.threshold
+@shared.encoder_copy
 @shared.reading_options(labels=True)
 def evaluate(
     model_folder: Path,
@@ -23,19 +23,18 @@ def evaluate(
     as_json: bool,
     abstain: bool,
     threshold: float | None,
+    encoder: Path | None,
     **reading: Any,
 ) -> None:
     """Score a model on the labelled texts in DATA."""
     from tokgraph.tables.labels import one_label_each
     from tokgraph.tables.reader import open_table
+    from tokgraph.uses.evaluation import evaluate_table
 
+    reading["remembered"] = shared.model_columns(model_folder)
     with open_table(data, labelled=True, **reading) as table:
         shared.say_once(table.notes)
-
-        from tokgraph.model.predictor import Predictor
-        from tokgraph.uses.evaluation import evaluate_table
-
-        predictor = Predictor.load(model_folder)
+        predictor = shared.load_predictor(model_folder, encoder)
         threshold = shared.chosen_threshold(predictor, abstain, threshold)
         joinable = predictor.model.classes if reading["label_separator"] is None else []
         table.rows = one_label_each(table.rows, joinable, table.name)
@@ -45,17 +44,13 @@ def evaluate(
 
 
 def _as_text(scores: dict[str, Any]) -> str:
-    width = max(len(name) for name in ["class", *scores["per_class"]])
     lines = [
         f"accuracy  {scores['accuracy']:.3f}",
         f"macro-F1  {scores['macro_f1']:.3f}",
         f"texts     {scores['n']:,}",
         "",
-        f"{'class':<{width}}  precision  recall     F1   texts",
+        *shared.class_table(scores["per_class"]),
     ]
-    for name, row in scores["per_class"].items():
-        figures = "{precision:9.3f}  {recall:6.3f}  {f1:5.3f}  {n:6,}".format(**row)
-        lines.append(f"{printable(name):<{width}}  {figures}")
     if chosen := scores.get("abstention"):
         lines += ["", "threshold  coverage  accuracy"]
         for point in chosen["curve"]:

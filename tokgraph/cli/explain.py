@@ -28,16 +28,22 @@ N_LISTED = 5
 @click.option(
     "--html", type=shared.PATH, metavar="FILE", help="Also write a page, with the graphs."
 )
-def explain(model_folder: Path, texts: tuple[str, ...], as_json: bool, html: Path | None) -> None:
+@shared.encoder_copy
+def explain(
+    model_folder: Path,
+    texts: tuple[str, ...],
+    as_json: bool,
+    html: Path | None,
+    encoder: Path | None,
+) -> None:
     """Show how much each word of a text speaks for the predicted class, or against it."""
     if html and html.exists() and html.stat().st_size and not _is_our_page(html):
         raise TokgraphError(f"{html} already holds something else. Choose another name.")
-    from tokgraph.model.predictor import Predictor
     from tokgraph.pages import render
     from tokgraph.tables.corpus import as_texts
     from tokgraph.uses import explanation
 
-    predictor = Predictor.load(model_folder)
+    predictor = shared.load_predictor(model_folder, encoder)
     found = [explanation.explain(predictor, text) for text in as_texts(texts)]
     if html:
         with atomic_file(html) as draft:

@@ -20,6 +20,7 @@ BATCH_ROWS = 1024
 @click.option("--top-k", type=click.IntRange(1), default=1, metavar="K", help="Classes per text.")
 @shared.abstain
 @shared.threshold
+@shared.encoder_copy
 @shared.reading_options(labels=False)
 def predict(
     model_folder: Path,
@@ -28,6 +29,7 @@ def predict(
     top_k: int,
     abstain: bool,
     threshold: float | None,
+    encoder: Path | None,
     **reading: Any,
 ) -> None:
     """Add a prediction and its confidence to each row of DATA.
@@ -35,23 +37,22 @@ def predict(
     DATA is anything that `train` reads, a .txt file with one text a line, or - for standard input,
     whose rows are answered as they arrive.
     """
+    from tokgraph.base.progress import progress
     from tokgraph.tables.reader import open_table
     from tokgraph.tables.writer import open_writer
 
+    reading["remembered"] = shared.model_columns(model_folder)
     with open_table(data, **reading) as table:
         shared.say_once(table.notes)
-
-        from tokgraph.base.progress import progress
-        from tokgraph.model.predictor import Predictor
-
-        predictor = Predictor.load(model_folder)
+        predictor = shared.load_predictor(model_folder, encoder)
         cells = Cells(predictor, top_k, shared.chosen_threshold(predictor, abstain, threshold))
         predictor.run(["a"])  # so that a missing encoder fails before any output
         with open_writer(output, table, cells.columns) as writer, progress("Predicting") as bar:
             for rows in table.batches(BATCH_ROWS):
                 shared.say_once(table.notes)  # the first accent, and so the encoding, can come late
                 added = cells(predictor.run([row.text for row in rows]))
-                writer.write([[*row.cells, *new] for row, new in zip(rows, added, strict=True)])
+                whole = [[*row.cells, *new] for row, new in zip(rows, added, strict=True)]
+                writer.write(shared.for_output(whole, output))
                 bar.update(len(rows))
     shared.say(table.notes + cells.notes())
     if output:

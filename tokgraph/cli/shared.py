@@ -1,5 +1,6 @@
 """Options and output that several commands have."""
 
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
 
 PATH = click.Path(path_type=Path)
 model_argument = click.argument("model_folder", metavar="MODEL", type=PATH)
+encoder_copy = click.option(
+    "--encoder", type=PATH, metavar="FOLDER", help="A moved or local copy of the model's encoder."
+)
 abstain = click.option(
     "--abstain", is_flag=True, help="Give no class to texts that are uncertain or like no class."
 )
@@ -75,6 +79,23 @@ def without_labels(reading: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in reading.items() if not name.startswith("label")}
 
 
+def model_columns(model_folder: Path) -> list[str]:
+    """The text columns that the model was trained on. This does not wait for torch."""
+    from tokgraph.model.storage import load_model
+
+    return load_model(model_folder).about.text_columns
+
+
+def load_predictor(
+    model_folder: Path, encoder: Path | None, cache: Path | None = None
+) -> "Predictor":
+    from tokgraph.model.predictor import Predictor
+
+    predictor = Predictor.load(model_folder, encoder, feature_store(cache))
+    say(predictor.notes)
+    return predictor
+
+
 def feature_store(cache: Path | None) -> "FeatureStore":
     from tokgraph.encoding.stores import DiskStore, FeatureStore
 
@@ -84,6 +105,22 @@ def feature_store(cache: Path | None) -> "FeatureStore":
 def chosen_threshold(predictor: "Predictor", abstain: bool, value: float | None) -> float | None:
     """None if there is to be no abstaining."""
     return predictor.checked_threshold(value) if abstain or value is not None else None
+
+
+def for_output(rows: list[list[Any]], output: Path | None) -> list[list[Any]]:
+    """A terminal would obey the control characters that a file or a pipe must keep."""
+    if output or not sys.stdout.isatty():
+        return rows
+    return [[printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+
+
+def class_table(per_class: dict[str, dict[str, Any]]) -> list[str]:
+    width = max(len(name) for name in ["class", *per_class])
+    figures = "{precision:9.3f}  {recall:6.3f}  {f1:5.3f}  {n:6,}"
+    rows = [
+        f"{printable(name):<{width}}  {figures.format(**row)}" for name, row in per_class.items()
+    ]
+    return [f"{'class':<{width}}  precision  recall     F1   texts", *rows]
 
 
 def say(lines: Iterable[str]) -> None:

@@ -27,6 +27,7 @@ from tokgraph.tables.table import Row
     help="Texts to leave out, such as an earlier sheet. Can be given several times.",
 )
 @shared.cache
+@shared.encoder_copy
 @shared.reading_options(labels=True)
 def suggest(
     model_folder: Path,
@@ -35,6 +36,7 @@ def suggest(
     output: Path | None,
     exclude: tuple[str, ...],
     cache: Path | None,
+    encoder: Path | None,
     **reading: Any,
 ) -> None:
     """Write the texts of DATA that are most worth labelling, as a sheet to fill in.
@@ -46,7 +48,9 @@ def suggest(
     from tokgraph.tables.corpus import read_texts
     from tokgraph.tables.reader import open_table
     from tokgraph.tables.writer import open_writer
+    from tokgraph.uses import suggestions
 
+    reading["remembered"] = shared.model_columns(model_folder)
     known: list[str] = []
     for file in exclude:
         notes: list[str] = []
@@ -54,17 +58,13 @@ def suggest(
         shared.say(notes)
     with open_table(data, labelled=None, **reading) as table:
         shared.say_once(table.notes)
-
-        from tokgraph.model.predictor import Predictor
-        from tokgraph.uses import suggestions
-
-        predictor = Predictor.load(model_folder, store=shared.feature_store(cache))
+        predictor = shared.load_predictor(model_folder, encoder, cache)
         pile = ((row, row.text) for row in _unlabelled(table.rows, table.notes))
         with open_writer(output, sheets.sheet_table(table), {sheets.LABEL: str}) as writer:
             chosen = suggestions.suggest(predictor, pile, n, known)
             if not chosen:
                 raise TokgraphError(f"{table.name} has no text left to label.")
-            writer.write([sheets.sheet_cells(row, at_random=False) for row in chosen])
+            writer.write(shared.for_output([sheets.sheet_cells(*pair) for pair in chosen], output))
     fewer = ", which is all that there were" if len(chosen) < n else ""
     shared.say([*table.notes, f"Suggested {count(len(chosen), 'text')}{fewer}."])
 

@@ -12,6 +12,7 @@ from tokgraph.cli import shared
 
 if TYPE_CHECKING:
     from tokgraph.learning.fitting import Suspect
+    from tokgraph.model.record import Estimate
     from tokgraph.tables.corpus import Corpus
 
 
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
 @click.option("--recipe", default="default", help="default, fast, multilingual or paper.")
 @click.option("--encoder", help="A Hugging Face name or a folder, in place of the recipe's.")
 @click.option("--max-length", type=int, help="Cut texts to this many tokens.")
+@click.option(
+    "--prefix", metavar="TEXT", help="Put before each text, in place of the encoder's own."
+)
+@click.option(
+    "--balanced", is_flag=True, help="Take all classes as equally likely, to find rare ones."
+)
 @click.option("--unlabelled", metavar="DATA", help="More texts of the same kind, to learn from.")
 @click.option("--unlabelled-column", metavar="C", help="Their column, if not --text-column.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
@@ -40,6 +47,8 @@ def train(
     recipe: str,
     encoder: str | None,
     max_length: int | None,
+    prefix: str | None,
+    balanced: bool,
     unlabelled: str | None,
     unlabelled_column: str | None,
     seed: int,
@@ -53,49 +62,66 @@ def train(
     one of those, a folder per class, a folder saved by `datasets`, or
     hf:OWNER/NAME[/SUBSET][:SPLIT] for a data set on the Hub.
     """
+    from tokgraph.model.storage import check_destination, save_model
+    from tokgraph.protocol.splits import check_training_size
     from tokgraph.recipes.presets import make_recipe
     from tokgraph.tables.corpus import read_corpus
     from tokgraph.tables.labels import check_classes
 
-    changes = {} if max_length is None else {"encoder.max_length": max_length}
-    settings = make_recipe(recipe, changes, encoder=encoder)
-    corpus = read_corpus(*files, **reading)
+    given = {"encoder.max_length": max_length, "encoder.prefix": prefix, "train.balanced": balanced}
+    changes = {key: value for key, value in given.items() if value is not None}
+    make_recipe(recipe, changes, encoder=encoder)  # so that a bad one is named first
+    check_destination(output)
+    corpus, source = read_corpus(*files, **reading), " + ".join(files)
     shared.say(corpus.notes)
-    shared.say(check_classes(corpus.texts, corpus.labels, printable(" + ".join(files))))
+    shared.say(check_classes(corpus.texts, corpus.labels, source))
+    check_training_size(corpus.labels, source)
     extra = _read_unlabelled(unlabelled, unlabelled_column, reading) if unlabelled else []
 
     from tokgraph.encoding.runtime import Runtime
     from tokgraph.learning.fitting import fit_texts
-    from tokgraph.model.storage import check_destination, save_model
+    from tokgraph.learning.language import recipe_for
 
-    check_destination(output)
-    model, suspects, more = fit_texts(
-        corpus.texts,
-        corpus.labels,
-        settings,
-        seed,
-        Runtime.resolve(),
-        shared.feature_store(cache),
-        extra,
+    settings, notes = recipe_for(corpus.texts, recipe, changes, encoder)
+    shared.say(notes)
+    picked = {row for row, sampled in enumerate(corpus.sampled) if not sampled}
+    runtime, store = Runtime.resolve(), shared.feature_store(cache)
+    model, suspects, notes = fit_texts(
+        corpus.texts, corpus.labels, settings, seed, runtime, store, extra, picked
     )
+    if [name.strip().lower() for name in corpus.text_columns] != ["text"]:  # the first guess anyway
+        model.about = model.about.model_copy(update={"text_columns": list(corpus.text_columns)})
     save_model(model, output)
 
-    accented = sum(any(c.isalpha() and not c.isascii() for c in text) for text in corpus.texts)
-    if recipe != "multilingual" and not encoder and accented > len(corpus.texts) / 4:
-        more.append("If these texts are not English, --recipe multilingual should do better.")
     sizes = Counter(label for label in corpus.labels if label is not None)
     listed = ", ".join(f"{label} ({size:,})" for label, size in sizes.most_common(10))
-    estimate = model.about.estimate or "unknown, because no class has a text to hold out"
     shared.say(
         [
             f"Read {sizes.total():,} labelled rows in {len(sizes)} classes: "
             f"{listed}{', ...' if len(sizes) > 10 else '.'}",
-            *more,
+            *notes,
             *_suspect_lines(suspects[:n_suspects], corpus),
-            f"Estimated accuracy: {estimate}.",
+            *_estimate_lines(model.about.estimate, bool(picked), balanced),
             f"Saved the model to {output}.",
         ]
     )
+
+
+def _estimate_lines(estimate: "Estimate | None", any_picked: bool, balanced: bool) -> list[str]:
+    lines = []
+    if any_picked:
+        lines.append(
+            "Rows that `suggest` drew as uncertain are learned from, but not estimated on."
+        )
+    if not estimate:
+        return [*lines, "Estimated accuracy: unknown, because no text could be held out for it."]
+    lines += ["On held-out texts:", *shared.class_table(estimate.model_dump()["per_class"])]
+    largest = max(scores.n for scores in estimate.per_class.values())
+    rare = [scores for scores in estimate.per_class.values() if 0 < 3 * scores.n < largest]
+    if not balanced and any(scores.recall < 0.5 for scores in rare):
+        lines.append("--balanced finds more of the rare classes, at the cost of false alarms.")
+    lines.append(f"Estimated accuracy: {estimate}.")
+    return [*lines, f"Always guessing the largest class scores {estimate.baseline:.0%}."]
 
 
 def _read_unlabelled(source: str, column: str | None, reading: dict[str, Any]) -> list[str]:

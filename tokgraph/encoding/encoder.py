@@ -21,7 +21,7 @@ from tokgraph.encoding.runtime import (
     family,
     seeded,
 )
-from tokgraph.tokens.source import encoder_folder, loading
+from tokgraph.tokens.source import check_fit, encoder_folder, loading
 from tokgraph.tokens.spec import EncoderSpec
 from tokgraph.tokens.tokenizer import Tokens
 
@@ -34,7 +34,11 @@ class Encoder:
 
     def __init__(self, spec: EncoderSpec, runtime: Runtime) -> None:
         self.spec, self.device, self.precision = spec, runtime.device, runtime.precision_of(spec)
-        self.about = {"encoder": spec.to_dict(), "device": self.device, "precision": self.precision}
+        self.about = {
+            "encoder": spec.of_features(),
+            "device": self.device,
+            "precision": self.precision,
+        }
         # All that decides a text's features, apart from its tokens.
         self.key = repr((self.about, fingerprint(PACKAGE / "encoding")))
         self.budget, self._turn = TOKEN_BUDGET[self.device], Lock()
@@ -127,6 +131,7 @@ def load_transformer(spec: EncoderSpec, dtype: torch.dtype) -> Any:
     missing = [key for key in report["missing_keys"] if not key.startswith(("pooler", "decoder"))]
     if missing:
         raise TokgraphError(f"The encoder {spec.name} has no weights for {min(missing)}.")
+    check_fit(spec, model.config)
     return (model.get_encoder() if model.config.is_encoder_decoder else model).eval()
 
 

@@ -32,6 +32,7 @@ class Runtime:
     @classmethod
     def resolve(cls) -> "Runtime":
         """As TOKGRAPH_DEVICE and TOKGRAPH_PRECISION say, or else the fastest that there is."""
+        _guard_forks()
         device = _variable("TOKGRAPH_DEVICE", DEVICES)
         return cls.detect(device, _variable("TOKGRAPH_PRECISION", tuple(PRECISIONS)))
 
@@ -81,6 +82,13 @@ def _variable(name: str, choices: tuple[str, ...]) -> str | None:
     if (value := os.environ.get(name)) and value not in choices:
         raise TokgraphError(f"{name} is {value}; use {', '.join(choices)}.")
     return value
+
+
+@lru_cache
+def _guard_forks() -> None:
+    """OpenMP's threads do not survive a fork, and a child that waited for them would hang."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 @lru_cache

@@ -76,7 +76,7 @@ def shard_metadata(path: Path) -> dict[str, Any]:
 def read_keys(path: Path, spec: EncoderSpec) -> list[bytes]:
     """The key of each row, or nothing if another encoder made the shard."""
     with _opened(path) as (file, about):
-        same = EncoderSpec.from_dict(about["encoder"]) == spec
+        same = EncoderSpec.from_dict(about["encoder"]).of_features() == spec.of_features()
         return file.read(["key"]).column(0).to_pylist() if same else []
 
 

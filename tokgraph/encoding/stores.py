@@ -19,7 +19,7 @@ from tokgraph.encoding.encoder import Encoder, shared_encoder
 from tokgraph.encoding.runtime import Runtime
 from tokgraph.encoding.shards import read_keys, read_shard, write_features
 from tokgraph.tokens.spec import EncoderSpec
-from tokgraph.tokens.tokenizer import TokenCounts, Tokens, shared_tokenizer
+from tokgraph.tokens.tokenizer import Tokens, shared_tokenizer
 
 Features = dict[bytes, np.ndarray]  # by `Tokens.key`
 
@@ -125,12 +125,8 @@ class DiskStore(FeatureStore):
 
 
 def stream_features(
-    texts: Sequence[str],
-    spec: EncoderSpec,
-    runtime: Runtime,
-    store: FeatureStore,
-    counts: TokenCounts | None = None,
+    texts: Sequence[str], spec: EncoderSpec, runtime: Runtime, store: FeatureStore
 ) -> Iterator[list[np.ndarray]]:
     """The texts' features, a chunk at a time."""
     for chunk in in_chunks(texts, "Encoding"):
-        yield store.features(shared_encoder(spec, runtime), shared_tokenizer(spec)(chunk, counts))
+        yield store.features(shared_encoder(spec, runtime), shared_tokenizer(spec)(chunk))

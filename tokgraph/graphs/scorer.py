@@ -14,6 +14,9 @@ from tokgraph.graphs.dataset import TokenGraphs
 from tokgraph.graphs.networks import Ensemble, GraphNetwork, predict_logits
 from tokgraph.model.predictor import Attention, Views
 from tokgraph.model.record import Model
+from tokgraph.tokens.tokenizer import Tokens
+
+HELD_TOKENS = 2**15  # whose features are in memory at once
 
 
 class TorchScorer:
@@ -27,8 +30,13 @@ class TorchScorer:
         self.network = _network(model, self.runtime.device)
 
     def __call__(self, views: Views) -> tuple[np.ndarray, np.ndarray]:
-        graphs = self._graphs(views)
-        return self.logits(graphs), mean_vectors(graphs.features, self.model.encoder)
+        (texts,), logits, vectors = views, [], []
+        parts = np.cumsum([len(text.ids) for text in texts]) // HELD_TOKENS
+        for rows in np.split(np.arange(len(texts)), np.flatnonzero(np.diff(parts)) + 1):
+            graphs = self._graphs([texts[row] for row in rows])
+            logits.append(self.logits(graphs))
+            vectors.append(mean_vectors(graphs.features, self.model.encoder))
+        return np.concatenate(logits), np.concatenate(vectors)
 
     @device_memory()
     def logits(self, graphs: TokenGraphs) -> np.ndarray:
@@ -38,12 +46,11 @@ class TorchScorer:
 
     @torch.no_grad()
     def attention(self, views: Views) -> Attention:
-        batch = self._graphs(views).batch([0], self.runtime.device)
+        batch = self._graphs(views[0]).batch([0], self.runtime.device)
         shares = self.network.attention(batch).tolist()
         return list(zip(*batch.edge_index.tolist(), shares, strict=False))
 
-    def _graphs(self, views: Views) -> TokenGraphs:
-        (texts,) = views
+    def _graphs(self, texts: list[Tokens]) -> TokenGraphs:
         features = self.store.features(shared_encoder(self.model.encoder, self.runtime), texts)
         return TokenGraphs.from_features(features, self.model.about.recipe.graph.n_hops)
 

@@ -1,5 +1,6 @@
 """The labelled graphs that a network learns from, their folds, and their collated form on disk."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -26,14 +27,16 @@ class Examples:
     ----------
     graphs : a PyG dataset with one graph per text
     targets : a 0/1 matrix, [texts, classes]
-    groups : a number per text, equal for copies
+    groups : a number per text, equal for copies and near copies
     task : what the targets mean
+    picked : the places of texts that were picked for being hard, and so are no random sample
     """
 
     graphs: TokenGraphs
     targets: np.ndarray
     groups: np.ndarray
     task: SingleLabel = SingleLabel()
+    picked: Sequence[int] = ()
 
     @property
     def labels(self) -> np.ndarray:

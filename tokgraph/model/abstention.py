@@ -43,6 +43,11 @@ class TrustScale:
         product = np.interp(sure, *confidence) * np.interp(near, *nearness)
         return cls(unit_rows(sums), confidence, nearness, _ranking(product, lowest=0))
 
+    def fits(self, n_classes: int, size: int) -> bool:
+        rankings = self.confidence, self.nearness, self.product
+        well_shaped = all(part.ndim == 2 and len(part) == 2 and part.size for part in rankings)
+        return well_shaped and self.centres.shape == (n_classes, size)
+
     def assess(
         self, confidence: np.ndarray, vectors: np.ndarray, empty: np.ndarray, threshold: float
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -31,7 +31,20 @@ tokgraph predict THIS_FOLDER texts.csv -o predictions.csv
 """
 
 
-def model_card(model: Model) -> str:
+def model_card(model: Model) -> bytes:
+    return CARD.format(**_blocks(model)).encode()
+
+
+def updated_card(card: bytes, old: Model, new: Model) -> bytes:
+    """Replace what we wrote about the old model, and keep all that someone else wrote."""
+    newline = "\r\n" if b"\r\n" in card else "\n"
+    for blocks in zip(_blocks(old).values(), _blocks(new).values(), strict=True):
+        before, after = (block.replace("\n", newline).encode() for block in blocks)
+        card = card.replace(before, after, 1)
+    return card
+
+
+def _blocks(model: Model) -> dict[str, str]:
     about, encoder = model.about, model.encoder
     facts = [
         f"recipe:    {about.recipe.preset}, seed {about.seed}",
@@ -41,7 +54,7 @@ def model_card(model: Model) -> str:
         f"accuracy:  {about.estimate or 'not estimated: too few texts to hold any out'}",
     ]
     classes = [json.dumps(label, ensure_ascii=False) for label in model.classes]
-    return CARD.format(facts=_code_block(facts), classes=_code_block(classes))
+    return {"facts": _code_block(facts), "classes": _code_block(classes)}
 
 
 def _code_block(lines: list[str]) -> str:

@@ -16,6 +16,7 @@ from tokgraph.model.abstention import DEFAULT_THRESHOLD
 from tokgraph.model.record import Model
 from tokgraph.model.storage import load_model
 from tokgraph.tables.corpus import as_texts
+from tokgraph.tokens.source import relocate
 from tokgraph.tokens.tokenizer import TokenCounts, Tokenizer, Tokens, shared_tokenizer
 
 Views = Sequence[list[Tokens]]  # the same texts, as each of a model's encoders reads them
@@ -38,7 +39,8 @@ class Predictions:
 
     Attributes
     ----------
-    logits, probabilities : [texts, classes], with NaN probabilities for an empty text
+    logits : [texts, classes], as the networks give them
+    probabilities : [texts, classes], calibrated; NaN for an empty text
     labels : places in the model's classes, or -1
     confidence : the probability of that class, or NaN
     vectors : [texts, size], near each other for texts that are alike
@@ -66,6 +68,7 @@ class Predictor:
     Attributes
     ----------
     classes_ : the labels, sorted, in the order of `predict_proba`'s columns
+    notes : what a user should know about how the model was loaded
 
     Examples
     --------
@@ -75,19 +78,32 @@ class Predictor:
 
     def __init__(self, model: Model, scorer: Scorer) -> None:
         self.model, self.scorer, self.classes_ = model, scorer, np.array(model.classes)
+        self.notes: list[str] = []
 
     @classmethod
-    def load(cls, path: str | PathLike[str], store: Any = None) -> "Predictor":
+    def load(
+        cls,
+        path: str | PathLike[str],
+        encoder: str | PathLike[str] | None = None,
+        store: Any = None,
+    ) -> "Predictor":
         """Open a model. Its encoder is loaded when the first text comes.
 
         Parameters
         ----------
         path : the model's folder
+        encoder : a folder with a copy of the model's encoder, if that has moved or is offline
         store : a `FeatureStore` to keep features in; without one, none are kept
         """
-        model = load_model(Path(path))
+        model, verified = load_model(Path(path)), True
+        if encoder is not None:
+            digest = model.about.encoder_digest
+            model.encoder, verified = relocate(model.encoder, digest, str(encoder))
         backend = import_module("tokgraph.graphs.scorer")  # by name, since it lies above model/
-        return cls(model, backend.TorchScorer(model, store=store))
+        predictor = cls(model, backend.TorchScorer(model, store=store))
+        if not verified:
+            predictor.notes.append(f"The model has no record to check {encoder} against.")
+        return predictor
 
     def predict(self, texts: Any) -> np.ndarray:
         """Each text's label, as objects, with None for an empty text.
@@ -142,7 +158,7 @@ class Predictor:
         logits, vectors, empty, counts : as in `Predictions`
         """
         task = self.model.task
-        probabilities = np.where(empty[:, None], np.nan, task.probabilities(logits))
+        probabilities = np.where(empty[:, None], np.nan, self.model.probabilities(logits))
         labels = task.labels(task.decide(probabilities) * ~empty[:, None])
         confidence = task.confidence(probabilities)
         return Predictions(logits, probabilities, labels, confidence, vectors, empty, counts)
@@ -178,6 +194,15 @@ class Predictor:
                 "any out. Train it again, with at least two texts of each class."
             )
         return threshold
+
+    def filled(self, predictions: Predictions) -> np.ndarray:
+        """The probabilities, with the classes' shares for an empty text.
+
+        Parameters
+        ----------
+        predictions : from `run` or `stream`
+        """
+        return np.where(predictions.empty[:, None], self.model.shares, predictions.probabilities)
 
     def names(self, labels: np.ndarray) -> np.ndarray:
         """The classes themselves, as objects.

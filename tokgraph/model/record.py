@@ -4,12 +4,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from tokgraph.base.settings import Seed, Settings
 from tokgraph.model.abstention import TrustScale
+from tokgraph.model.calibration import Calibration
 from tokgraph.model.task import SingleLabel
 from tokgraph.recipes.settings import Recipe
 from tokgraph.tokens.spec import EncoderSpec
+
+
+class ClassScores(Settings):
+    precision: float
+    recall: float
+    f1: float
+    n: int
 
 
 class Estimate(Settings):
@@ -19,6 +28,8 @@ class Estimate(Settings):
     low: float
     high: float
     n: int
+    baseline: float | None = None  # the accuracy of always guessing the largest class
+    per_class: dict[str, ClassScores] = Field(default={}, repr=False)
 
     def __str__(self) -> str:
         return (
@@ -34,6 +45,8 @@ class Provenance(Settings):
     seed: Seed
     n_labelled: int
     estimate: Estimate | None
+    text_columns: list[str] = []  # of the files that it was trained on
+    encoder_digest: str | None = None  # to know a copy of the encoder by
 
 
 @dataclass(eq=False)
@@ -43,9 +56,21 @@ class Model:
     about: Provenance
     weights: dict[str, np.ndarray]  # the network's
     trust_scale: TrustScale | None  # None if no text could be held out
+    calibration: Calibration | None  # None in formats 1 and 2
     task: SingleLabel = SingleLabel()
 
     @property
     def encoders(self) -> list[EncoderSpec]:
         """One per view of a text."""
         return [self.encoder]
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The classes' shares, for a text about which nothing is known."""
+        even = np.full(len(self.classes), 1 / len(self.classes))
+        return self.calibration.shares if self.calibration else even
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        if not self.calibration:
+            return self.task.probabilities(logits)
+        return self.calibration.probabilities(logits, self.task, self.about.recipe.train.balanced)

@@ -1,28 +1,62 @@
-"""A model as a folder: model.json, safetensors weights and a model card."""
+"""A model as a folder: model.json, safetensors weights and a model card.
+
+A folder may come from anyone, so all that it says is checked before it is used.
+"""
 
 import hashlib
 import os
 import re
-import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import safetensors.numpy
+from pydantic import Field, field_validator
 
 from tokgraph.base.errors import TokgraphError, first_line
-from tokgraph.base.files import atomic_file, read_json, write_json
+from tokgraph.base.files import atomic_file, read_json, scratch_folder, write_json
+from tokgraph.base.settings import validated
 from tokgraph.model.abstention import TrustScale
-from tokgraph.model.card import model_card
+from tokgraph.model.calibration import Calibration
+from tokgraph.model.card import model_card, updated_card
 from tokgraph.model.record import Model, Provenance
+from tokgraph.recipes.settings import EncoderSettings
+from tokgraph.tables.limits import MAX_CLASSES
 from tokgraph.tokens.spec import EncoderSpec
 
 FORMAT = "tokgraph-model"
-FORMAT_VERSION = 2  # 1 is the same without the trust tensors
+FORMAT_VERSION = 3  # docs/formats.md says what the earlier ones lack
+MAX_RECORD_BYTES = 10_000_000
 WEIGHTS = r"weights-[0-9a-f]{16}\.safetensors"
+LOCK = ".partial-lock"
 # What a killed save leaves, and what file managers add.
 LEFTOVERS = rf"{WEIGHTS}|\.partial-.*|\.DS_Store|Thumbs\.db"
+
+
+class StoredEncoder(EncoderSettings):
+    revision: str = Field(pattern=r"^(sha256:)?[0-9a-f]{40,64}$")
+    layers: list[Annotated[int, Field(ge=0)]] = Field(min_length=1)  # type: ignore[assignment]
+    prefix: str = Field(max_length=10_000)
+    width: int = Field(ge=1, le=2**20)
+
+
+class Record(Provenance):
+    """What model.json holds."""
+
+    format: str
+    format_version: int
+    classes: list[str] | list[bool] | list[int] | list[float]
+    encoder: StoredEncoder
+    weights: str = Field(pattern=f"^{WEIGHTS}$")
+
+    @field_validator("classes")
+    @classmethod
+    def _distinct(cls, classes: list[Any]) -> list[Any]:
+        if not 2 <= len(set(classes)) == len(classes) <= MAX_CLASSES:
+            raise ValueError(f"should be 2 to {MAX_CLASSES:,} different labels")
+        return classes
 
 
 def check_destination(folder: Path) -> None:
@@ -39,15 +73,27 @@ def check_destination(folder: Path) -> None:
 
 
 def save_model(model: Model, folder: Path) -> None:
+    from filelock import SoftFileLock, Timeout
+
     folder = folder.resolve()
+    if not folder.exists():
+        check_destination(folder)
+        with scratch_folder(folder.parent) as scratch:
+            _write(model, scratch / "model", folder)
+            try:
+                (scratch / "model").rename(folder)
+                return
+            except OSError:
+                if not folder.exists():  # or another save came first, and is replaced
+                    raise
     check_destination(folder)
-    if folder.exists():
-        _write(model, folder)
-        return
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
-        _write(model, Path(scratch, "model"))
-        Path(scratch, "model").rename(folder)
+    try:
+        with SoftFileLock(folder / LOCK, timeout=60):  # which it takes over from a dead process
+            _write(model, folder, folder)
+    except Timeout:
+        raise TokgraphError(
+            f"Another run is saving there. If not, delete {folder / LOCK}."
+        ) from None
 
 
 def load_model(folder: Path) -> Model:
@@ -55,57 +101,105 @@ def load_model(folder: Path) -> Model:
         problem = "has no model.json in it" if folder.exists() else "does not exist"
         raise TokgraphError(f"The model folder {folder} {problem}.")
     try:
-        return _read(folder, read_json(folder / "model.json"))
+        record = _read_record(folder)
+        # A save may have replaced the model since its record was read.
+        while not (content := _read_weights(folder / record.weights)):
+            if record == (record := _read_record(folder)):
+                raise ValueError(f"{record.weights} is missing or empty.")
+        if _weights_name(content) != record.weights:
+            raise ValueError(f"{record.weights} is cut short or altered.")
+        return _model(record, safetensors.numpy.load(content), folder.resolve())
     except TokgraphError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+    except Exception as error:  # safetensors has no narrower base, and the values can be anything
         raise TokgraphError(f"The model in {folder} is damaged: {first_line(error)}") from error
 
 
-def _write(model: Model, folder: Path) -> None:
+def _write(model: Model, folder: Path, destination: Path) -> None:
     """The weights are named by their hash, so replacing model.json switches models in one step."""
-    scale = vars(model.trust_scale) if model.trust_scale else {}
-    arrays = model.weights | {f"trust.{name}": array for name, array in scale.items()}
+    arrays = dict(model.weights)
+    for part, values in (("trust", model.trust_scale), ("calibration", model.calibration)):
+        arrays |= (
+            {f"{part}.{name}": array for name, array in vars(values).items()} if values else {}
+        )
     weights = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
-    encoder = model.encoder
-    if encoder.is_local:  # the model may be loaded from any working folder
-        encoder = replace(encoder, name=str(Path(encoder.name).expanduser().absolute()))
-    record = {
+    record: dict[str, Any] = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "classes": model.classes,
-        "encoder": encoder.to_dict(),
+        "encoder": model.encoder.to_dict(),
         **model.about.model_dump(),
         "weights": _weights_name(weights),
     }
-    with atomic_file(folder / _weights_name(weights)) as draft:
+    if model.encoder.is_local:
+        name = _relative(Path(model.encoder.name).expanduser().resolve(), destination)
+        record["encoder"]["name"] = record["recipe"]["encoder"]["name"] = name
+    card = model_card(model)
+    if (folder / "README.md").exists():
+        card = (folder / "README.md").read_bytes()
+        with suppress(TokgraphError):
+            card = updated_card(card, load_model(folder), model)
+    with atomic_file(folder / record["weights"]) as draft:
         draft.write_bytes(weights)
     with atomic_file(folder / "model.json") as draft:
         write_json(draft, record)
     with atomic_file(folder / "README.md") as draft:
-        draft.write_text(model_card(model), encoding="utf-8")
+        draft.write_bytes(card)
     for path in folder.iterdir():
         if re.fullmatch(WEIGHTS, path.name) and path.name != record["weights"]:
             path.unlink()
 
 
-def _read(folder: Path, record: dict[str, Any]) -> Model:
-    if not _is_model(folder):
+def _relative(encoder: Path, folder: Path) -> str:
+    """So that the two can move together, and the model says nothing about the machine."""
+    same_drive = encoder.drive == folder.drive
+    return Path(os.path.relpath(encoder, folder) if same_drive else encoder).as_posix()
+
+
+def _read_record(folder: Path) -> Record:
+    if (folder / "model.json").stat().st_size > MAX_RECORD_BYTES:
+        raise ValueError(f"model.json has more than {MAX_RECORD_BYTES:,} bytes.")
+    values = read_json(folder / "model.json")
+    if not isinstance(values, dict) or values.get("format") != FORMAT:
         raise TokgraphError(f"{folder} does not hold a tokgraph model.")
-    if record["format_version"] > FORMAT_VERSION:
+    if values["format_version"] > FORMAT_VERSION:
         raise TokgraphError(
-            f"The model in {folder} has format version {record['format_version']}, newer than "
+            f"The model in {folder} has format version {values['format_version']}, newer than "
             f"the {FORMAT_VERSION} that this tokgraph reads. Upgrade tokgraph."
         )
-    about = Provenance.model_validate({key: record[key] for key in Provenance.model_fields})
-    encoder = EncoderSpec.from_dict(record["encoder"])
-    weights = (folder / Path(record["weights"]).name).read_bytes()
-    if _weights_name(weights) != record["weights"]:
-        raise ValueError(f"{record['weights']} is cut short or altered.")
-    arrays = safetensors.numpy.load(weights)
-    names = [name for name in arrays if name.startswith("trust.")]
-    scale = {name.removeprefix("trust."): arrays.pop(name) for name in names}
-    return Model(record["classes"], encoder, about, arrays, TrustScale(**scale) if scale else None)
+    return validated(Record, values, f"The model in {folder} is damaged: ")
+
+
+def _read_weights(path: Path) -> bytes:
+    with suppress(FileNotFoundError):
+        return path.read_bytes() if path.is_file() else b""  # a link may lead to a device
+    return b""
+
+
+def _model(record: Record, arrays: dict[str, np.ndarray], folder: Path) -> Model:
+    encoder = EncoderSpec.from_dict(record.encoder.model_dump())
+    if encoder.is_local and record.format_version >= 3:
+        encoder = replace(encoder, name=os.path.normpath(folder / encoder.name))
+    size, rest = divmod(encoder.width, len(encoder.layers))
+    trust, calibration = (
+        {name.partition(".")[2]: arrays.pop(name) for name in list(arrays) if name.startswith(part)}
+        for part in ("trust.", "calibration.")
+    )
+    model = Model(
+        record.classes,
+        encoder,
+        Provenance(**{name: getattr(record, name) for name in Provenance.model_fields}),
+        arrays,
+        TrustScale(**trust) if trust else None,
+        Calibration(**calibration) if calibration else None,
+    )
+    parts = (part for part in (model.trust_scale, model.calibration) if part)
+    finite = all(
+        np.isfinite(a).all() for group in (arrays, trust, calibration) for a in group.values()
+    )
+    if rest or not finite or not all(part.fits(len(record.classes), size) for part in parts):
+        raise ValueError("its weights do not fit its model.json.")
+    return model
 
 
 def _is_model(folder: Path) -> bool:

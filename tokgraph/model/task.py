@@ -7,7 +7,7 @@ tensors, through their methods alone; everything else takes arrays.
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from tokgraph.protocol.metrics import balanced_weights
 
@@ -40,6 +40,18 @@ class SingleLabel:
         """The targets that these logits or probabilities stand for."""
         return self.targets(scores.argmax(1), scores.shape[1])
 
+    def agreeing(self, probabilities: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+        """The nearest probabilities that stand for these decisions.
+
+        A decided class that is not the likeliest is pooled with those above it, and just leads.
+        """
+        own = (probabilities * decisions).sum(1, keepdims=True)
+        others = -np.sort(-probabilities * (1 - decisions))[:, :-1]
+        pooled = (own + others.cumsum(1)) / np.arange(2, probabilities.shape[1] + 1)
+        level = np.maximum(own, pooled.max(1, keepdims=True))
+        result = np.where(decisions, level, np.minimum(probabilities, 0.999 * level))
+        return result / result.sum(1, keepdims=True)
+
     def is_right(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return (self.decide(scores) == targets).all(1)
 
@@ -51,9 +63,17 @@ class SingleLabel:
         """How far the logits are from another decision."""
         return np.diff(np.sort(logits)[:, -2:])[:, 0]
 
-    def log_odds(self, logits: np.ndarray, label: int) -> np.ndarray:
-        return logits[:, label] - logsumexp(np.delete(logits, label, axis=1), axis=1)
+    def log_odds(self, probabilities: np.ndarray, label: int) -> np.ndarray:
+        others = np.delete(probabilities, label, axis=1).sum(1)
+        return np.log(probabilities[:, label].clip(min=1e-300)) - np.log(others.clip(min=1e-300))
 
-    def suspicion(self, probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The probability of the best other class minus the label's, from -1 to 1."""
-        return (probabilities * (1 - targets)).max(1) - (probabilities * targets).sum(1)
+    def suspicion(
+        self, probabilities: np.ndarray, targets: np.ndarray, shares: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The likeliest class, and the probability of the best other class minus the label's.
+
+        A label is not doubted for being rare: its class counts as much as the largest.
+        """
+        fair = probabilities * np.where(targets, shares.max() / shares.clip(min=1e-12), 1)
+        fair /= fair.sum(1, keepdims=True)
+        return fair.argmax(1), (fair * (1 - targets)).max(1) - (fair * targets).sum(1)

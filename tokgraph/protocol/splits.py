@@ -1,16 +1,24 @@
 """Seeded splits and folds. Each follows from the texts themselves, never from their order."""
 
 import hashlib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import regex
 
 from tokgraph.base.errors import TokgraphError
 
+MAX_LABELLED = 20_000  # their features are all in memory
 MAX_UNLABELLED = 20_000  # finding neighbours costs the square of this
+# What near copies differ in: marks of forwarding, links, handles, numbers and punctuation.
+_INCIDENTAL = regex.compile(
+    r"^(?:\W*(?:rt|re|fwd?)\b)+|https?://\S+|www\.\S+|(?:\bvia )?@\w+|\d+(?:st|nd|rd|th)?"
+    r"|[\p{P}\p{Sm}\p{Sc}\p{Cf}\s^`\ufe0f]"
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,14 @@ class Split:
     seed: int
     labelled: list[int]  # training and validation texts, in their seeded order
     test: list[int]
+
+
+def check_training_size(labels: Sequence[Any], source: str) -> None:
+    if (n := len(labels) - labels.count(None)) > MAX_LABELLED:
+        raise TokgraphError(
+            f"{source} has {n:,} labelled rows and the limit is {MAX_LABELLED:,}. "
+            "Train on a random sample of them."
+        )
 
 
 def text_rank(text: str, seed: int) -> bytes:
@@ -38,6 +54,20 @@ def copy_groups(texts: Sequence[str]) -> np.ndarray:
     """A number for each text, the same for copies."""
     numbers: dict[bytes, int] = {}
     return np.array([numbers.setdefault(text_rank(text, 0), len(numbers)) for text in texts])
+
+
+def near_copy_groups(texts: Sequence[str], labels: Sequence[Any]) -> np.ndarray:
+    """A number for each text, the same for copies and for near copies with one label.
+
+    Where the labels differ, so does something that decides them, such as ":)" or "1 star".
+    """
+    exact, near = copy_groups(texts).tolist(), {}
+    numbers: dict[Any, int] = {}
+    for group, text, label in zip(exact, texts, labels, strict=True):
+        if group not in near:
+            words = _INCIDENTAL.sub("", unicodedata.normalize("NFKC", text).casefold())
+            near[group] = numbers.setdefault((words, label) if words else group, len(numbers))
+    return np.array([near[group] for group in exact])
 
 
 def assign_folds(labels: Sequence[int], groups: Sequence[int], n_folds: int) -> list[int]:

@@ -11,7 +11,12 @@ from tokgraph.recipes.settings import Recipe
 PAPER = {"encoder": {"name": "google-bert/bert-base-uncased"}}
 
 DEFAULT = {
-    "encoder": {"name": "intfloat/e5-base-v2", "layers": ["17%", "83%", "100%"], "max_length": 256},
+    "encoder": {
+        "name": "intfloat/e5-base-v2",
+        "layers": ["17%", "83%", "100%"],
+        "max_length": 256,
+        "spell_emoji": True,
+    },
     "train": {
         "method": "crossfit",
         "hidden": 64,

@@ -15,6 +15,7 @@ class EncoderSettings(Settings):
     layers: list[Layer] = Field(default=[-1], min_length=1)
     max_length: int = Field(default=128, ge=8, le=8192)
     prefix: str | None = None  # None: the one that the encoder was trained with
+    spell_emoji: bool = False
 
 
 class GraphSettings(Settings):
@@ -34,6 +35,7 @@ class TrainSettings(Settings):
     learning_rate: float = Field(default=5e-5, gt=0, le=1)
     epochs: int = Field(default=200, ge=1)
     batch_size: int = Field(default=8, ge=1)
+    balanced: bool = False
     # These apply to crossfit alone.
     folds: int = Field(default=4, ge=2, le=20)
     class_names: bool = False

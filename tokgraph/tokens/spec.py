@@ -12,6 +12,7 @@ class EncoderSpec:
     max_length: int
     prefix: str
     width: int  # of one token's features: the hidden size times the number of layers
+    spell_emoji: bool = False  # whether symbols that the vocabulary lacks become their names
 
     @property
     def is_local(self) -> bool:
@@ -19,6 +20,10 @@ class EncoderSpec:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def of_features(self) -> dict[str, Any]:
+        """What a shard records. How texts became tokens is in each row's key."""
+        return {name: value for name, value in asdict(self).items() if name != "spell_emoji"}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "EncoderSpec":

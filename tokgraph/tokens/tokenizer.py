@@ -5,12 +5,17 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import lru_cache
-from itertools import accumulate
 from typing import Any, NamedTuple
 
+import regex
+
 from tokgraph.base.errors import TokgraphError
+from tokgraph.tokens.coverage import SYMBOL, Coverage
 from tokgraph.tokens.source import encoder_folder, loading
 from tokgraph.tokens.spec import EncoderSpec
+
+# How much of a long text is tokenized first. The margin is more than WordPiece's longest word.
+CHARS_PER_TOKEN, MARGIN = 12, 128
 
 
 class Tokens(NamedTuple):
@@ -35,7 +40,7 @@ class TokenCounts:
     """How many texts the encoder could not read whole."""
 
     cut: int = 0
-    mostly_unknown: int = 0
+    unreadable: int = 0
     empty: int = 0
 
     def __add__(self, other: "TokenCounts") -> "TokenCounts":
@@ -45,9 +50,9 @@ class TokenCounts:
         messages = [
             (self.cut, f"cut to {spec.max_length} tokens; --max-length (max_length) raises that"),
             (
-                self.mostly_unknown,
-                f"mostly unknown to the tokenizer of {spec.name}; "
-                "the multilingual recipe knows more scripts and emoji",
+                self.unreadable,
+                f"that {spec.name} cannot read, being in another script or mostly unknown to its "
+                "tokenizer; the multilingual recipe knows more",
             ),
             (self.empty, "empty, or with nothing that the tokenizer keeps"),
         ]
@@ -69,45 +74,64 @@ class Tokenizer:
         # A "[SEP]" that someone typed is text, not a control token.
         self._backend.encode_special_tokens = True
         self._unknown = wrapper.unk_token_id
-        self._controls = {
-            token: token[0] + " " + token[1:]
-            for token in wrapper.all_special_tokens
-            if type(self._backend.model).__name__ == "Unigram"
-        }
-        self.prefix = spec.prefix
+        self.spec, self.prefix = spec, spec.prefix
+        self.coverage = Coverage(self._backend, self._unknown)
+        # A Unigram vocabulary matches "</s>" even when told not to; a space in it stops that.
+        is_unigram = type(self._backend.model).__name__ == "Unigram"
+        controls = wrapper.all_special_tokens if is_unigram else []
+        patterns = [f"(?<={regex.escape(t[0])})(?={regex.escape(t[1:])})" for t in controls]
+        if spec.spell_emoji:
+            patterns.append(rf"({SYMBOL})\1*")  # a run is named once, to leave room for the words
+        self._to_rewrite = regex.compile("|".join(patterns) or "(?!)")
+        self._rewrites_ascii = is_unigram
 
     def __call__(self, texts: Sequence[str], counts: TokenCounts | None = None) -> list[Tokens]:
-        encodings = self._backend.encode_batch([self.prefix + self._plain(t) for t in texts])
-        tokens = [self._tokens(encoding) for encoding in encodings]
-        if counts is not None:
-            for encoding, text in zip(encodings, tokens, strict=True):
+        texts = [text.strip() for text in texts]
+        length = CHARS_PER_TOKEN * self.spec.max_length + MARGIN
+        starts = [self._rewritten(text[:length]) for text in texts]
+        encodings, found = self._backend.encode_batch(starts), []
+        for text, start, encoding in zip(texts, starts, encodings, strict=True):
+            # The start of a long text gives the same tokens, if they end well before it does.
+            if len(text) > length and not (
+                encoding.overflowing and max(encoding.offsets)[1] + MARGIN < len(start)
+            ):
+                encoding = self._backend.encode(self._rewritten(text))
+            found.append(tokens := self._tokens(encoding))
+            if counts is not None:
+                mostly_unknown = 2 * tokens.ids.count(self._unknown) > tokens.n_nodes
+                counts.unreadable += mostly_unknown or not self.coverage.knows_script(text)
                 counts.cut += bool(encoding.overflowing)
-                counts.mostly_unknown += 2 * text.ids.count(self._unknown) > text.n_nodes
-                counts.empty += text.n_nodes == 0
-        return tokens
+                counts.empty += tokens.n_nodes == 0
+        return found
 
     def pieces(self, text: str) -> list[tuple[str, int, int]]:
         """Each node's token, with where it starts and ends in `text`."""
-        plain = self._plain(text)
-        encoding = self._backend.encode(self.prefix + plain)
+        margin, stripped = len(text) - len(text.lstrip()), text.strip()
+        origins = [(n, n + 1) for n in range(len(stripped))]  # of each rewritten character
+        for match in reversed(list(self._to_rewrite.finditer(stripped))):
+            if (new := self._replacement(match)) != match[0]:
+                origins[match.start() : match.end()] = [match.span()] * len(new)
+        origins = [(0, 0)] * len(self.prefix) + origins
+        encoding = self._backend.encode(rewritten := self._rewritten(stripped))
         _, start, stop = self._tokens(encoding)
-        # `_plain` changes only spaces, so the other characters of both are in step.
-        solid = [place for place, character in enumerate(text) if not character.isspace()]
-        before = [0, *accumulate(not character.isspace() for character in plain)]
         pieces = []
         for token, offsets in zip(
             encoding.tokens[start:stop], encoding.offsets[start:stop], strict=True
         ):
-            first, last = (before[max(0, offset - len(self.prefix))] for offset in offsets)
-            begin = solid[min(first, len(solid) - 1)]
-            pieces.append((token, begin, solid[last - 1] + 1 if last > first else begin))
+            solid = [origins[n] for n in range(*offsets) if not rewritten[n].isspace()]
+            here = origins[min(offsets[1], len(origins) - 1)][0]
+            begin, end = (solid[0][0], solid[-1][1]) if solid else (here, here)
+            pieces.append((token, margin + begin, margin + end))
         return pieces
 
-    def _plain(self, text: str) -> str:
-        # A Unigram vocabulary matches "</s>" even when told not to; a space stops that.
-        for token, broken in self._controls.items():
-            text = text.replace(token, broken)
-        return text.strip()
+    def _rewritten(self, text: str) -> str:
+        """The text as the tokenizer gets it."""
+        if self._rewrites_ascii or not text.isascii():
+            text = self._to_rewrite.sub(self._replacement, text)
+        return self.prefix + text
+
+    def _replacement(self, match: regex.Match[str]) -> str:
+        return (self.coverage.spelled(match[1]) or match[0]) if match[0] else " "
 
     def _tokens(self, encoding: Any) -> Tokens:
         ids, special, offsets = encoding.ids, encoding.special_tokens_mask, encoding.offsets

@@ -61,10 +61,10 @@ def explain(predictor: Predictor, text: str) -> Explanation:
     read = text[: tokens[-1][2]] if whole.counts.cut else text
     spans, label, task = word_spans(text), whole.labels[0], predictor.model.task
     shorter = [without(read, [span]) for span in spans if span[0] < len(read)]
-    logits = [np.where(p.empty[:, None], 0, p.logits) for p in predictor.stream(shorter)]
+    parts = [predictor.filled(part) for part in predictor.stream(shorter)]
     scores = np.zeros(len(spans))
-    left = task.log_odds(np.concatenate(logits), label)
-    scores[: len(shorter)] = task.log_odds(whole.logits, label) - left
+    left = task.log_odds(np.concatenate(parts), label)
+    scores[: len(shorter)] = task.log_odds(whole.probabilities, label) - left
     words = [
         Word(text[a:b], a, b, round(float(s), 4)) for (a, b), s in zip(spans, scores, strict=True)
     ]

@@ -1,0 +1,82 @@
+"""What the held-out texts say about a model: its calibration, its accuracy and its trust scale."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tokgraph.encoding.encoder import mean_vectors
+from tokgraph.learning.examples import Examples
+from tokgraph.learning.linear import minimize
+from tokgraph.learning.training import Fit
+from tokgraph.model.abstention import TrustScale
+from tokgraph.model.calibration import Calibration
+from tokgraph.model.record import Estimate, Model
+from tokgraph.protocol.metrics import classification_scores, wilson_interval
+
+OFFSET_SPREAD, SCALE_SPREAD = 1.0, 0.5  # prior deviations of the offsets, and of the log scale
+
+
+def calibrate(examples: Examples, fit: Fit, balanced: bool) -> Calibration:
+    """For the labelled shares or for equal ones. Without evidence, the offsets are their logs."""
+    task, n_classes = examples.task, examples.targets.shape[1]
+    sizes = examples.targets[_once(examples.groups)].sum(0, dtype=float).clip(min=1)
+    shares = np.full(n_classes, 1 / n_classes) if balanced else sizes / sizes.sum()
+    rows = _once(examples.groups[fit.held_out])
+    targets = examples.targets[fit.held_out[rows]]
+    scale, offsets, seen = np.array(1.0), np.log(shares), targets.any(0)
+    if seen.sum() < 2:
+        return Calibration(scale, offsets, shares)
+
+    weights = torch.from_numpy(task.sample_weight(targets)) if balanced else 1
+    # Without smoothing, a few texts that are all right would make every answer certain.
+    smoothed = (len(rows) * targets + shares) / (len(rows) + 1)
+    logits, wanted, prior = (
+        torch.from_numpy(array[..., seen]).double()
+        for array in (fit.final_logits[rows], smoothed, offsets)
+    )
+
+    def loss(values: Tensor) -> Tensor:
+        losses = weights * task.loss(values[0].exp() * logits + prior + values[1:], wanted)
+        penalty = (values[0] / SCALE_SPREAD) ** 2 + (values[1:] / OFFSET_SPREAD).square().sum()
+        return losses.sum() + penalty / 2
+
+    values = minimize(loss, torch.zeros(1 + len(prior)).double(), steps=50).numpy()
+    offsets[seen] += values[1:]
+    return Calibration(np.array(np.exp(values[0])), offsets, shares)
+
+
+def estimate(model: Model, examples: Examples, fit: Fit) -> Estimate | None:
+    """From the held-out texts that are a random sample, with copies counted once."""
+    if not len(rows := _sample(examples, fit)):
+        return None
+    actual = examples.labels[fit.held_out[rows]]
+    predicted = model.task.labels(model.task.decide(model.probabilities(fit.logits[rows])))
+    scores = classification_scores(actual, predicted, model.classes)
+    low, high = wilson_interval(int((actual == predicted).sum()), len(rows))
+    return Estimate(
+        **{key: scores[key] for key in ("accuracy", "n", "per_class")},
+        low=low,
+        high=high,
+        baseline=float(np.bincount(actual).max() / len(rows)),
+    )
+
+
+def trust_scale(model: Model, examples: Examples, fit: Fit) -> TrustScale | None:
+    """A threshold is a share of usual texts, so the ranks are the random sample's if it has any."""
+    rows = _sample(examples, fit)
+    if not len(rows := rows if len(rows) else _once(examples.groups[fit.held_out])):
+        return None
+    vectors = mean_vectors(examples.graphs.features, model.encoder)
+    sure = model.task.confidence(model.probabilities(fit.final_logits[rows]))
+    return TrustScale.fit(vectors, examples.targets, examples.groups, fit.held_out[rows], sure)
+
+
+def _sample(examples: Examples, fit: Fit) -> np.ndarray:
+    """Places in `fit.held_out`."""
+    rows = np.flatnonzero(~np.isin(fit.held_out, examples.picked))
+    return rows[_once(examples.groups[fit.held_out[rows]])]
+
+
+def _once(groups: np.ndarray) -> np.ndarray:
+    """The place of one text from each group of copies."""
+    return np.unique(groups, return_index=True)[1]

@@ -1,0 +1,30 @@
+"""Probabilities that are true to the labelled shares, for decisions that favour no class.
+
+The networks learn with every class counting the same, which keeps small classes in their
+decisions. A temperature and an offset per class then fit the probabilities to held-out texts.
+Deciding by those would cost macro-F1, so the decision stays.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tokgraph.model.task import SingleLabel
+
+
+@dataclass
+class Calibration:
+    scale: np.ndarray  # the inverse of the temperature, []
+    offsets: np.ndarray  # [classes]
+    shares: np.ndarray  # of the labelled texts, or equal for a balanced model; [classes]
+
+    def fits(self, n_classes: int, size: int) -> bool:
+        return self.scale.shape == () and self.offsets.shape == self.shares.shape == (n_classes,)
+
+    def posterior(self, logits: np.ndarray, task: SingleLabel) -> np.ndarray:
+        return task.probabilities(self.scale * logits + self.offsets)
+
+    def probabilities(self, logits: np.ndarray, task: SingleLabel, balanced: bool) -> np.ndarray:
+        """A balanced model's offsets are fitted for equal shares, and so may decide."""
+        posterior = self.posterior(logits, task)
+        return posterior if balanced else task.agreeing(posterior, task.decide(logits))
