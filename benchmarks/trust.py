@@ -110,6 +110,7 @@ def suggestions(seed: int) -> Figures:
             chosen += [pool[n] for n in places]
             predicted = model.fit(*take(name, chosen)).predict(texts)
             accuracy, estimate = np.mean(predicted == np.array(labels)), model.estimate_
+            assert estimate
             yield f"{name}, interval holds the accuracy", estimate.low <= accuracy <= estimate.high
         yield f"{name}, suggested", f1_score(labels, predicted, average="macro")
         drawn = np.random.default_rng(seed).permutation(pool)[: 4 * len(first)].tolist()
