@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: install extras repro paper ablations figures test lint format
+.PHONY: install extras repro paper ablations figures test gpu lint format
 
 install: $(INSTALLED)
 
@@ -55,6 +55,11 @@ data/raw/%.csv: | install
 
 test: extras
 	"$(BIN)/pytest" --numprocesses 2 --dist loadgroup
+
+gpu: extras
+	"$(BIN)/python" -c "import torch; assert torch.cuda.is_available(), 'torch finds no GPU'"
+	"$(BIN)/pytest" tests/test_cuda.py
+	"$(BIN)/python" -m benchmarks encoding parquet --data data/raw/mr.csv
 
 lint: extras
 	"$(BIN)/ruff" check
