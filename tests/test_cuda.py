@@ -56,7 +56,7 @@ def test_a_model_from_the_gpu_learns_and_predicts_the_same_on_a_cpu(
 @pytest.mark.parametrize("recipe", ["default", "paper"])
 def test_a_seed_repeats(recipe, classifier, corpus):
     first, second = (classifier(recipe).fit(*corpus).predict_proba(TEXTS[:200]) for _ in range(2))
-    np.testing.assert_allclose(first, second, atol=1e-3)
+    np.testing.assert_allclose(first, second, atol=1e-5)
 
 
 def test_a_full_card_is_one_line(tmp_path):

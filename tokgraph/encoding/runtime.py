@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from threading import RLock
@@ -55,10 +55,14 @@ def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
     Threads take turns. No device is touched but the one named.
     """
     devices = [] if device == "cpu" else [torch.empty(0, device=device).device]
-    with _GENERATOR, torch.random.fork_rng(devices, device_type=device):
+    with _GENERATOR, torch.random.fork_rng(devices, device_type=device), ExitStack() as stack:
         torch.default_generator.manual_seed(seed)
         if devices:
             torch.get_device_module(device).manual_seed(seed)
+        # A GPU adds up a graph's messages in any order, and training magnifies the rounding.
+        if devices and not torch.are_deterministic_algorithms_enabled():
+            torch.use_deterministic_algorithms(True, warn_only=True)
+            stack.callback(torch.use_deterministic_algorithms, False)
         yield
 
 

@@ -6,7 +6,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
-from torch_geometric.nn import GATConv, GCNConv, SAGEConv, global_max_pool, global_mean_pool
+from torch_geometric.nn import GATConv, GCNConv, SAGEConv, global_mean_pool
 
 from tokgraph.graphs.dataset import GraphBatch, TokenGraphs
 from tokgraph.recipes.settings import TrainSettings
@@ -35,7 +35,12 @@ class GraphNetwork(nn.Module):
             x = conv(x, edge_index).relu()
         pooled = global_mean_pool(x, batch.graph, batch.size)
         if self.settings.readout == "mean_max":
-            pooled = torch.cat([pooled, global_max_pool(x, batch.graph, batch.size)], dim=1)
+            # As PyG's global_max_pool, which on a GPU warns that it lacks torch-scatter.
+            index = batch.graph[:, None].expand_as(x)
+            largest = torch.zeros_like(pooled).scatter_reduce(
+                0, index, x, "amax", include_self=False
+            )
+            pooled = torch.cat([pooled, largest], dim=1)
         return self.head(self.dropout(pooled))
 
     def attention(self, batch: GraphBatch) -> Tensor:
