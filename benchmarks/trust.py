@@ -3,55 +3,26 @@
 `python -m benchmarks.trust [PART...]` reads the corpora that docs/trust.md names from data/raw.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
 
-import click
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
+from benchmarks import figures
+from benchmarks.figures import Figures, command, corpus, shuffled, split, take
 from tokgraph import TokenGraphClassifier
 from tokgraph.protocol.metrics import calibration_error
-from tokgraph.protocol.splits import draw_split, seeded_order
+from tokgraph.protocol.splits import draw_split
 from tokgraph.recipes.presets import make_recipe
-from tokgraph.tables.corpus import Corpus, read_corpus, read_texts
+from tokgraph.tables.corpus import read_corpus, read_texts
 from tokgraph.uses.words import without
 
-Figures = Iterator[tuple[str, float]]
-EXPLAINED, TESTED, POOL = 60, 2000, 5000  # texts per seed
+EXPLAINED, POOL = 60, 5000  # texts per seed
 ENCODERS = {
     "chosen": None,
     **{name: make_recipe(name).encoder.name for name in ("default", "multilingual")},
 }
-
-
-@cache
-def corpus(name: str) -> Corpus:
-    return read_corpus(Path("data/raw", f"{name}.csv"))
-
-
-def take(name: str, rows: Sequence[int]) -> tuple[list[str], list[Any]]:
-    return [corpus(name).texts[n] for n in rows], [corpus(name).labels[n] for n in rows]
-
-
-def split(name: str, per_class: int, seed: int) -> tuple[list[int], list[int]]:
-    """The labelled rows, and the others in an order of their own."""
-    texts, labels = corpus(name).texts, corpus(name).labels
-    drawn = draw_split(texts, labels, per_class, seed, name)
-    test = set(drawn.test)
-    return drawn.labelled, [row for row in seeded_order(texts, labels, -1) if row in test]
-
-
-def shuffled(name: str, seed: int) -> tuple[tuple[list[str], list[Any]], list[int]]:
-    """Texts and labels to test on, and a pool of other texts' rows in the seed's order."""
-    order = seeded_order(corpus(name).texts, corpus(name).labels, -1)
-    test = take(name, order[:TESTED])
-    held_out = set(test[0])
-    pool = [row for row in order[TESTED:] if corpus(name).texts[row] not in held_out]
-    return test, np.random.default_rng(seed).permutation(pool).tolist()
 
 
 def fit(name: str, rows: Sequence[int], seed: int) -> TokenGraphClassifier:
@@ -82,7 +53,10 @@ def explanations(seed: int) -> Figures:
 
 def abstention(seed: int) -> Figures:
     labelled, rest = split("clinc150", 20, seed)
-    model, (texts, labels) = fit("clinc150", labelled, seed), take("clinc150", rest[:TESTED])
+    model, (texts, labels) = (
+        fit("clinc150", labelled, seed),
+        take("clinc150", rest[: figures.TESTED]),
+    )
     ins, outs = model.assess(texts), model.assess(read_texts("data/raw/clinc150_out_of_scope.csv"))
     in_scope = [True] * len(ins["trust"]) + [False] * len(outs["trust"])
     for column in ("trust", "confidence"):
@@ -93,7 +67,7 @@ def abstention(seed: int) -> Figures:
     yield "out-of-scope texts refused", outs["reason"].astype(bool).mean()
     for name in ("mr", "tagmynews"):
         labelled, rest = split(name, 40, seed)
-        reasons = fit(name, labelled, seed).assess(take(name, rest[:TESTED])[0])["reason"]
+        reasons = fit(name, labelled, seed).assess(take(name, rest[: figures.TESTED])[0])["reason"]
         yield f"{name}, texts kept", 1 - reasons.astype(bool).mean()
 
 
@@ -101,7 +75,10 @@ def suggestions(seed: int) -> Figures:
     """Four rounds of five texts per class, from five labels per class. Scores are macro-F1."""
     for name in ("tagmynews", "snippets", "banking77"):
         first, rest = split(name, 5, seed)
-        (texts, labels), pool = take(name, rest[:TESTED]), rest[TESTED : TESTED + POOL]
+        (texts, labels), pool = (
+            take(name, rest[: figures.TESTED]),
+            rest[figures.TESTED : figures.TESTED + POOL],
+        )
         held_out, chosen = set(texts), list(first)
         pool = [row for row in pool if corpus(name).texts[row] not in held_out]
         model = fit(name, first, seed)
@@ -176,30 +153,8 @@ def suspects(seed: int) -> Figures:
     yield "flipped rows among the 15% most suspect", np.isin(flipped, top).mean()
 
 
-PARTS = {
-    part.__name__: part
-    for part in (explanations, abstention, suggestions, suspects, calibration, rare, languages)
-}
-
-
-@click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-@click.option("--seed", "seeds", multiple=True, default=range(5), type=int)
-def main(parts: tuple[str, ...], seeds: tuple[int, ...]) -> None:
-    """Print each figure's mean over the seeds, and its range."""
-    for part in parts or PARTS:
-        found: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-        for seed in seeds:
-            for name, value in PARTS[part](seed):
-                found[name][seed].append(value)
-        print(part)
-        for name, by_seed in found.items():
-            means = [float(np.mean(values)) for values in by_seed.values()]
-            print(
-                f"  {name:<50}{np.mean(means):.3f} ({min(means):.3f} to {max(means):.3f})",
-                flush=True,
-            )
-
+PARTS = explanations, abstention, suggestions, suspects, calibration, rare, languages
+main = command(*PARTS)
 
 if __name__ == "__main__":
     main()

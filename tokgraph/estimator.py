@@ -2,13 +2,14 @@
 
 import numbers
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,11 +22,13 @@ from tokgraph.learning.language import recipe_for
 from tokgraph.model.predictor import Predictions, Predictor
 from tokgraph.model.record import Model
 from tokgraph.model.storage import save_model
+from tokgraph.model.task import MultiLabel
 from tokgraph.protocol.splits import check_training_size, text_rank
 from tokgraph.recipes.presets import make_recipe
 from tokgraph.tables.corpus import as_texts
-from tokgraph.tables.labels import check_classes, clean_labels
+from tokgraph.tables.labels import check_classes, clean_label_sets, label_key, listed_classes
 from tokgraph.tables.limits import MAX_SUGGESTIONS
+from tokgraph.tables.targets import as_labels
 from tokgraph.tokens.tokenizer import TokenCounts
 from tokgraph.uses.explanation import Explanation, explain
 from tokgraph.uses.suggestions import suggest
@@ -50,6 +53,8 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         `{"graph.n_hops": 2, "encoder.max_length": 64}`
     class_weight : "balanced" makes every class equally likely beforehand, however few its labels,
         which finds more of a rare class at the cost of false alarms
+    classes : the names of all classes, or a dict from name to description. A class then needs no
+        example, and `fit([], [])` learns from these alone
 
     Attributes
     ----------
@@ -67,6 +72,7 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
     """
 
     _picked: frozenset[bytes] = frozenset()  # hashes of the hard texts that `suggest` gave
+    _matrix: list[Any] | None = None  # the classes of the columns, if `fit` got a matrix
 
     def __init__(
         self,
@@ -75,12 +81,14 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         random_state: Any = 0,
         settings: dict[str, Any] | None = None,
         class_weight: str | None = None,
+        classes: Any = None,
     ) -> None:
         self.recipe = recipe
         self.encoder = encoder
         self.random_state = random_state
         self.settings = settings
         self.class_weight = class_weight
+        self.classes = classes
 
     def fit(self, texts: Any, labels: Any, unlabelled: Any = None, at_random: Any = None) -> Self:
         """Learn the classes.
@@ -88,7 +96,8 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         texts : a list, array or column of strings
-        labels : one per text; rows with None or NaN, and empty texts, are left out
+        labels : for each text a label or a list of labels, or a 0/1 matrix; `predict` answers in
+            the same form. Rows with None or NaN, and empty texts, are left out
         unlabelled : at least 100 more texts of the same kind, to learn from
         at_random : one bool per text: whether it is a random sample of the texts to come. Only
             those count in `estimate_`. By default all are, but for those that this estimator's
@@ -105,18 +114,25 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         make_recipe(self.recipe, changes, encoder=self.encoder)  # so that a bad one is named first
         texts = as_texts(texts)
         extra = [] if unlabelled is None else as_texts(unlabelled, "unlabelled")
-        labels, notes = clean_labels(_as_labels(labels))
-        notes += check_classes(texts, labels, "The training data")
+        classes = None if self.classes is None else _as_classes(self.classes)
+        labels, columns = as_labels(labels, classes)
+        labels, notes = clean_label_sets(labels)
+        if classes is not None:
+            classes, labels = listed_classes(classes, labels, "classes")
+        notes += check_classes(texts, labels, "The training data", classes)
         if missing := labels.count(None):
             notes.append(f"Left out {missing:,} of the texts for having no label.")
         check_training_size(labels, "The training data")
         picked = self._picked_rows(texts, at_random)
-        recipe, switch = recipe_for(texts, self.recipe, changes, self.encoder)
+        recipe, switch = recipe_for(texts or extra, self.recipe, changes, self.encoder, classes)
         model, self.suspects_, more = fit_texts(
-            texts, labels, recipe, self._seed(), Runtime.resolve(), MEMORY, extra, picked
+            texts, labels, recipe, self._seed(), Runtime.resolve(), MEMORY, extra, picked, classes
         )
         _warn(notes + switch + more)
-        return self._holding(model, fitted_here=True)
+        self._holding(model, fitted_here=True)._matrix = columns
+        if columns:  # the matrix's own, in its order, also those that are all 0
+            self.classes_ = np.array(columns)
+        return self
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """Probabilities, [texts, classes]. An empty text gets the labelled shares.
@@ -125,12 +141,15 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         ----------
         texts : a list, array or column of strings
         """
-        return self._columns(texts, lambda predictor, part: {"p": predictor.filled(part)})["p"]
+        found = self._columns(texts, lambda predictor, part: {"p": predictor.filled(part)})["p"]
+        if not self._matrix:
+            return found
+        places = {label_key(label): n for n, label in enumerate(self.model_.classes)}
+        columns = [places.get(label_key(label), -1) for label in self._matrix]
+        return np.pad(found, [(0, 0), (0, 1)])[:, columns]  # a column with no 1 is never given
 
-    def predict(
-        self, texts: Any, abstain: bool = False, threshold: float | None = None
-    ) -> np.ndarray:
-        """Each text's most probable class.
+    def predict(self, texts: Any, abstain: bool = False, threshold: float | None = None) -> Any:
+        """Each text's likeliest class, or its labels in the form that `fit` got.
 
         Parameters
         ----------
@@ -141,7 +160,28 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         if abstain or threshold is not None:
             return self.assess(texts, threshold)["prediction"]
         probabilities, task = self.predict_proba(texts), self.model_.task
-        return self.classes_[task.labels(task.decide(probabilities))]
+        labels = task.labels(task.decide(probabilities))
+        if not isinstance(task, MultiLabel):
+            return self.classes_[labels]
+        return (
+            labels.astype(int)
+            if self._matrix
+            else task.answers(labels, self.model_.classes).tolist()
+        )
+
+    def score(self, texts: Any, labels: Any, sample_weight: Any = None) -> float:
+        """Accuracy. With several labels, a text is right only if all its labels are.
+
+        Parameters
+        ----------
+        texts, labels : as for `fit`
+        sample_weight : a weight for each text
+        """
+        predicted = self.predict(texts)
+        if not isinstance(predicted, list):
+            return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
+        right = [set(ours) == set(theirs) for ours, theirs in zip(predicted, labels, strict=True)]
+        return float(np.average(right, weights=sample_weight))
 
     def assess(self, texts: Any, threshold: float | None = None) -> dict[str, np.ndarray]:
         """The columns of `predict --abstain`: prediction, confidence, trust and reason.
@@ -156,7 +196,7 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         def columns(predictor: Predictor, part: Predictions) -> dict[str, np.ndarray]:
             trust, reasons = predictor.assess(part, threshold)
             return {
-                "prediction": predictor.names(np.where(reasons.astype(bool), -1, part.labels)),
+                "prediction": predictor.answers(part, reasons),
                 "confidence": part.confidence,
                 "trust": trust,
                 "reason": reasons,
@@ -164,16 +204,17 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
 
         return self._columns(texts, columns)
 
-    def explain(self, text: str) -> Explanation:
+    def explain(self, text: str, label: Any = None) -> Explanation:
         """`.label`, and `.words` with a signed score each. A notebook shows it in colour.
 
         Parameters
         ----------
         text : one string
+        label : the class to explain; by default the likeliest
         """
         if not isinstance(text, str):
             raise TokgraphError(f"Expected one text as a string and found {type(text).__name__}.")
-        return explain(self._predictor(), as_texts([text])[0])
+        return explain(self._predictor(), as_texts([text])[0], label)
 
     def suggest(self, texts: Any, n: int, exclude: Any = ()) -> Suggestions:
         """The places of the texts that are most worth labelling.
@@ -218,6 +259,8 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         _warn(predictor.notes)
         model, recipe = predictor.model, predictor.model.about.recipe
         settings = recipe.model_dump(exclude={"preset": True, "encoder": {"name"}})
+        if not model.about.n_labelled or isinstance(model.task, MultiLabel):
+            settings["train"]["method"] = make_recipe(recipe.preset).train.method  # as asked for
         class_weight = "balanced" if settings["train"].pop("balanced") else None
         estimator = cls(recipe.preset, model.encoder.name, model.about.seed, settings, class_weight)
         return estimator._holding(model, fitted_here=False)
@@ -262,16 +305,13 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         return int(generator.randint(2**31))
 
 
-def _as_labels(labels: Any) -> list[Any]:
-    if isinstance(labels, str | bytes) or not np.iterable(labels):
-        raise TokgraphError(f"Expected one label per text and found {type(labels).__name__}.")
-    if tuple(getattr(labels, "shape", ()))[1:] == (1,):
-        return np.asarray(labels, dtype=object)[:, 0].tolist()
-    # A `datasets` ClassLabel column marks a missing label with -1. Its numbers stay numbers,
-    # because scikit-learn's scorers compare predictions with that same column.
-    if getattr(getattr(labels, "features", None), "names", None):
-        return [None if number == -1 else number for number in labels]
-    return list(labels)
+def _as_classes(classes: Any) -> dict[Any, str]:
+    if isinstance(classes, str) or not np.iterable(classes):
+        raise TokgraphError("Expected classes to be a list of names, or a dict of descriptions.")
+    given = classes if isinstance(classes, Mapping) else dict.fromkeys(classes)
+    return dict(
+        zip(given, as_texts([text or "" for text in given.values()], "classes"), strict=True)
+    )
 
 
 def _warn(notes: list[str], depth: int = 3) -> None:

@@ -27,7 +27,6 @@ def evaluate(
     **reading: Any,
 ) -> None:
     """Score a model on the labelled texts in DATA."""
-    from tokgraph.tables.labels import one_label_each
     from tokgraph.tables.reader import open_table
     from tokgraph.uses.evaluation import evaluate_table
 
@@ -36,9 +35,9 @@ def evaluate(
         shared.say_once(table.notes)
         predictor = shared.load_predictor(model_folder, encoder)
         threshold = shared.chosen_threshold(predictor, abstain, threshold)
-        joinable = predictor.model.classes if reading["label_separator"] is None else []
-        table.rows = one_label_each(table.rows, joinable, table.name)
-        scores, notes = evaluate_table(predictor, table, threshold)
+        scores, notes = evaluate_table(
+            predictor, table, threshold, reading["label_separator"] is None
+        )
     shared.say(table.notes + notes)
     click.echo(json.dumps(scores, indent=2) if as_json else _as_text(scores))
 
@@ -46,6 +45,7 @@ def evaluate(
 def _as_text(scores: dict[str, Any]) -> str:
     lines = [
         f"accuracy  {scores['accuracy']:.3f}",
+        *([f"micro-F1  {scores['micro_f1']:.3f}"] if "micro_f1" in scores else []),
         f"macro-F1  {scores['macro_f1']:.3f}",
         f"texts     {scores['n']:,}",
         "",

@@ -28,12 +28,14 @@ N_LISTED = 5
 @click.option(
     "--html", type=shared.PATH, metavar="FILE", help="Also write a page, with the graphs."
 )
+@click.option("--label", metavar="CLASS", help="Explain this class, and not the likeliest.")
 @shared.encoder_copy
 def explain(
     model_folder: Path,
     texts: tuple[str, ...],
     as_json: bool,
     html: Path | None,
+    label: str | None,
     encoder: Path | None,
 ) -> None:
     """Show how much each word of a text speaks for the predicted class, or against it."""
@@ -44,7 +46,7 @@ def explain(
     from tokgraph.uses import explanation
 
     predictor = shared.load_predictor(model_folder, encoder)
-    found = [explanation.explain(predictor, text) for text in as_texts(texts)]
+    found = [explanation.explain(predictor, text, label) for text in as_texts(texts)]
     if html:
         with atomic_file(html) as draft:
             draft.write_bytes(render("explanations.html", explanations=found).encode())

@@ -1,11 +1,15 @@
 """`tokgraph predict`."""
 
+import json
 from pathlib import Path
+from types import GenericAlias
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from tokgraph.base.errors import TokgraphError
 from tokgraph.cli import shared
+from tokgraph.tables.labels import NONE
 
 if TYPE_CHECKING:
     from tokgraph.model.predictor import Predictions, Predictor
@@ -45,7 +49,9 @@ def predict(
     with open_table(data, **reading) as table:
         shared.say_once(table.notes)
         predictor = shared.load_predictor(model_folder, encoder)
-        cells = Cells(predictor, top_k, shared.chosen_threshold(predictor, abstain, threshold))
+        threshold = shared.chosen_threshold(predictor, abstain, threshold)
+        has_lists = bool(output and output.suffix.lower() in (".jsonl", ".parquet"))
+        cells = Cells(predictor, top_k, threshold, has_lists)
         predictor.run(["a"])  # so that a missing encoder fails before any output
         with open_writer(output, table, cells.columns) as writer, progress("Predicting") as bar:
             for rows in table.batches(BATCH_ROWS):
@@ -62,28 +68,37 @@ def predict(
 class Cells:
     """Turns predictions into the cells that are added to each row, and counts them."""
 
-    def __init__(self, predictor: "Predictor", top_k: int, threshold: float | None) -> None:
+    def __init__(
+        self, predictor: "Predictor", top_k: int, threshold: float | None, has_lists: bool
+    ) -> None:
+        from tokgraph.model.task import MultiLabel
         from tokgraph.tokens.tokenizer import TokenCounts
 
         self.predictor, self.threshold = predictor, threshold
+        self.several, self.has_lists = isinstance(predictor.model.task, MultiLabel), has_lists
+        if self.several and top_k > 1:
+            raise TokgraphError("--top-k is for models with one label per text.")
         self.top_k = min(top_k, len(predictor.classes_))
         self.counts, self.n_rows, self.n_abstained = TokenCounts(), 0, 0
-        self.columns: dict[str, type] = {}
+        self.columns: dict[str, Any] = {}
         for suffix in ["", *(f"_{k}" for k in range(2, self.top_k + 1))]:
             self.columns[f"prediction{suffix}"] = type(predictor.model.classes[0])
             self.columns[f"confidence{suffix}"] = float
+        if self.several:
+            kind = self.columns["prediction"]
+            self.columns["prediction"] = GenericAlias(list, kind) if has_lists else str
         if threshold is not None:
             self.columns |= {"trust": float, "reason": str}
 
     def __call__(self, found: "Predictions") -> list[list[Any]]:
         classes = self.predictor.model.classes
-        ranked = (-found.probabilities).argsort(axis=1, kind="stable")[:, : self.top_k]
-        added: list[list[Any]] = [
-            [None] * (2 * self.top_k)
-            if empty
-            else [cell for n in best for cell in (classes[n], round(float(row[n]), 6))]
-            for empty, row, best in zip(found.empty, found.probabilities, ranked, strict=True)
-        ]
+        added: list[list[Any]] = []
+        ranked = (-found.probabilities).argsort(axis=1, kind="stable")[:, 1 : self.top_k]
+        for row, answer in enumerate(self.predictor.answers(found)):
+            pairs = [(answer, found.confidence[row])]
+            pairs += [(classes[n], found.probabilities[row, n]) for n in ranked[row]]
+            cells = [cell for one, p in pairs for cell in (self._cell(one), round(float(p), 6))]
+            added.append([None] * len(cells) if answer is None else cells)
         if self.threshold is not None:
             assessed = self.predictor.assess(found, self.threshold)
             for cells, trust, reason in zip(added, *assessed, strict=True):
@@ -93,6 +108,14 @@ class Cells:
         self.counts += found.counts
         self.n_rows += len(added)
         return added
+
+    def _cell(self, answer: Any) -> Any:
+        """A list of labels, in a form that reads back as one."""
+        if not isinstance(answer, list) or self.has_lists:
+            return answer
+        if any(";" in str(label) for label in answer):
+            return json.dumps(answer, ensure_ascii=False)
+        return ";".join(map(str, answer)) or NONE
 
     def notes(self) -> list[str]:
         notes = self.counts.notes(self.predictor.model.encoder)

@@ -1,6 +1,6 @@
 """`tokgraph suggest`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,7 @@ def suggest(
     Give the filled-in sheet to `train` beside the earlier files. Rows of DATA that have a label
     already are left out, unless all have one.
     """
+    from tokgraph.model.task import MultiLabel
     from tokgraph.tables import sheets
     from tokgraph.tables.corpus import read_texts
     from tokgraph.tables.reader import open_table
@@ -59,7 +60,9 @@ def suggest(
     with open_table(data, labelled=None, **reading) as table:
         shared.say_once(table.notes)
         predictor = shared.load_predictor(model_folder, encoder, cache)
-        pile = ((row, row.text) for row in _unlabelled(table.rows, table.notes))
+        # An empty list is a label only where a text can have none.
+        missing = [None] if isinstance(predictor.model.task, MultiLabel) else [None, ()]
+        pile = ((row, row.text) for row in _unlabelled(table.rows, missing, table.notes))
         with open_writer(output, sheets.sheet_table(table), {sheets.LABEL: str}) as writer:
             chosen = suggestions.suggest(predictor, pile, n, known)
             if not chosen:
@@ -69,14 +72,14 @@ def suggest(
     shared.say([*table.notes, f"Suggested {count(len(chosen), 'text')}{fewer}."])
 
 
-def _unlabelled(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
+def _unlabelled(rows: Iterator[Row], missing: Sequence[Any], notes: list[str]) -> Iterator[Row]:
     """Labelled rows wait only until the first row without a label shows that they are not meant."""
     waiting: list[Row] | None = []
     for row in rows:
-        if row.label is None and row.text.strip():
+        if row.label in missing and row.text.strip():
             waiting = None
             yield row
-        elif waiting is not None and row.label is not None:
+        elif waiting is not None and row.label not in missing:
             waiting.append(Row(row.number, [], row.text, None))
     if waiting:
         notes.append("Every row has a label already, so none was left out for that.")

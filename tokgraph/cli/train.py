@@ -12,13 +12,19 @@ from tokgraph.cli import shared
 
 if TYPE_CHECKING:
     from tokgraph.learning.fitting import Suspect
-    from tokgraph.model.record import Estimate
+    from tokgraph.model.record import Model
     from tokgraph.tables.corpus import Corpus
 
 
 @click.command()
-@click.argument("files", metavar="DATA...", nargs=-1, required=True)
+@click.argument("files", metavar="[DATA]...", nargs=-1)
 @click.option("-o", "--output", required=True, type=shared.PATH, help="The model folder to write.")
+@click.option(
+    "--classes",
+    "classes_file",
+    metavar="FILE",
+    help="One name a line, or a table with label and description. A class then needs no example.",
+)
 @click.option("--recipe", default="default", help="default, fast, multilingual or paper.")
 @click.option("--encoder", help="A Hugging Face name or a folder, in place of the recipe's.")
 @click.option("--max-length", type=int, help="Cut texts to this many tokens.")
@@ -44,6 +50,7 @@ if TYPE_CHECKING:
 def train(
     files: tuple[str, ...],
     output: Path,
+    classes_file: str | None,
     recipe: str,
     encoder: str | None,
     max_length: int | None,
@@ -56,7 +63,7 @@ def train(
     cache: Path | None,
     **reading: Any,
 ) -> None:
-    """Train a model on the labelled texts in one or more files.
+    """Train a model on the labelled texts in one or more files, or on the classes' names.
 
     DATA is a CSV, TSV, JSON or Parquet file, a workbook, a labelling tool's export, an archive of
     one of those, a folder per class, a folder saved by `datasets`, or
@@ -65,16 +72,22 @@ def train(
     from tokgraph.model.storage import check_destination, save_model
     from tokgraph.protocol.splits import check_training_size
     from tokgraph.recipes.presets import make_recipe
-    from tokgraph.tables.corpus import read_corpus
-    from tokgraph.tables.labels import check_classes
+    from tokgraph.tables.corpus import read_classes, read_corpus
+    from tokgraph.tables.labels import check_classes, label_set, listed_classes
 
+    if not files and not classes_file:
+        raise click.UsageError("Give labelled DATA, or --classes, or both.")
     given = {"encoder.max_length": max_length, "encoder.prefix": prefix, "train.balanced": balanced}
     changes = {key: value for key, value in given.items() if value is not None}
     make_recipe(recipe, changes, encoder=encoder)  # so that a bad one is named first
     check_destination(output)
     corpus, source = read_corpus(*files, **reading), " + ".join(files)
     shared.say(corpus.notes)
-    shared.say(check_classes(corpus.texts, corpus.labels, source))
+    classes = None
+    if classes_file:
+        listed = read_classes(classes_file, reading["encoding"])
+        classes, corpus.labels = listed_classes(listed, corpus.labels, classes_file)
+    shared.say(check_classes(corpus.texts, corpus.labels, source, classes))
     check_training_size(corpus.labels, source)
     extra = _read_unlabelled(unlabelled, unlabelled_column, reading) if unlabelled else []
 
@@ -82,33 +95,42 @@ def train(
     from tokgraph.learning.fitting import fit_texts
     from tokgraph.learning.language import recipe_for
 
-    settings, notes = recipe_for(corpus.texts, recipe, changes, encoder)
+    settings, notes = recipe_for(corpus.texts or extra, recipe, changes, encoder, classes)
     shared.say(notes)
     picked = {row for row, sampled in enumerate(corpus.sampled) if not sampled}
     runtime, store = Runtime.resolve(), shared.feature_store(cache)
     model, suspects, notes = fit_texts(
-        corpus.texts, corpus.labels, settings, seed, runtime, store, extra, picked
+        corpus.texts, corpus.labels, settings, seed, runtime, store, extra, picked, classes
     )
     if [name.strip().lower() for name in corpus.text_columns] != ["text"]:  # the first guess anyway
         model.about = model.about.model_copy(update={"text_columns": list(corpus.text_columns)})
     save_model(model, output)
 
-    sizes = Counter(label for label in corpus.labels if label is not None)
-    listed = ", ".join(f"{label} ({size:,})" for label, size in sizes.most_common(10))
+    sizes = Counter(one for label in corpus.labels for one in label_set(label))
+    n_rows = len(corpus.labels) - corpus.labels.count(None)
+    sizes.update(dict.fromkeys(model.classes, 0))
+    largest = ", ".join(f"{label} ({size:,})" for label, size in sizes.most_common(10))
     shared.say(
         [
-            f"Read {sizes.total():,} labelled rows in {len(sizes)} classes: "
-            f"{listed}{', ...' if len(sizes) > 10 else '.'}",
+            f"Read {n_rows:,} labelled rows in {len(sizes)} classes: "
+            f"{largest}{', ...' if len(sizes) > 10 else '.'}",
             *notes,
             *_suspect_lines(suspects[:n_suspects], corpus),
-            *_estimate_lines(model.about.estimate, bool(picked), balanced),
+            *_estimate_lines(model, bool(picked)),
             f"Saved the model to {output}.",
         ]
     )
 
 
-def _estimate_lines(estimate: "Estimate | None", any_picked: bool, balanced: bool) -> list[str]:
-    lines = []
+def _estimate_lines(model: "Model", any_picked: bool) -> list[str]:
+    estimate, balanced, lines = model.about.estimate, model.about.recipe.train.balanced, []
+    if not model.about.n_labelled:
+        if not model.about.recipe.train.unlabelled:
+            lines.append("--unlabelled, with some hundred of your texts, makes this far better.")
+        return [
+            *lines,
+            "With no labels, there is no estimate of accuracy and confidences are rough.",
+        ]
     if any_picked:
         lines.append(
             "Rows that `suggest` drew as uncertain are learned from, but not estimated on."
@@ -116,6 +138,9 @@ def _estimate_lines(estimate: "Estimate | None", any_picked: bool, balanced: boo
     if not estimate:
         return [*lines, "Estimated accuracy: unknown, because no text could be held out for it."]
     lines += ["On held-out texts:", *shared.class_table(estimate.model_dump()["per_class"])]
+    if estimate.micro_f1 is not None:
+        lines.append(f"Estimated micro-F1, with several labels per text: {estimate.micro_f1:.3f}.")
+        return [*lines, f"Texts with all their labels right: {estimate}."]
     largest = max(scores.n for scores in estimate.per_class.values())
     rare = [scores for scores in estimate.per_class.values() if 0 < 3 * scores.n < largest]
     if not balanced and any(scores.recall < 0.5 for scores in rare):
@@ -142,9 +167,13 @@ def _read_unlabelled(source: str, column: str | None, reading: dict[str, Any]) -
 
 def _suspect_lines(suspects: "list[Suspect]", corpus: "Corpus") -> list[str]:
     lines = [
-        f"  {corpus.sources[row]}, row {corpus.rows[row]}: {quoted(label)} looks like "
-        f"{quoted(prediction)}: {shortened(corpus.texts[row], 60)}"
+        f"  {corpus.sources[row]}, row {corpus.rows[row]}: {_shown(label)} looks like "
+        f"{_shown(prediction)}: {shortened(corpus.texts[row], 60)}"
         for row, label, prediction, suspicion in suspects
         if suspicion > 0
     ]
     return ["Check these rows, the most likely to be mislabelled:", *lines] if lines else []
+
+
+def _shown(answer: Any) -> str:
+    return ", ".join(map(quoted, answer if isinstance(answer, list) else [answer])) or "no class"

@@ -1,4 +1,4 @@
-"""The networks, from PyG's layers: the paper's, and the ensemble of every other recipe."""
+"""The networks, from PyG's layers: the paper's, the default ensemble, and a readout per class."""
 
 from collections.abc import Iterable
 from typing import cast
@@ -6,7 +6,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
-from torch_geometric.nn import GATConv, GCNConv, SAGEConv, global_mean_pool
+from torch_geometric.nn import GATConv, GCNConv, SAGEConv, global_add_pool, global_mean_pool
 
 from tokgraph.graphs.dataset import GraphBatch, TokenGraphs
 from tokgraph.recipes.settings import TrainSettings
@@ -35,12 +35,7 @@ class GraphNetwork(nn.Module):
             x = conv(x, edge_index).relu()
         pooled = global_mean_pool(x, batch.graph, batch.size)
         if self.settings.readout == "mean_max":
-            # As PyG's global_max_pool, which on a GPU warns that it lacks torch-scatter.
-            index = batch.graph[:, None].expand_as(x)
-            largest = torch.zeros_like(pooled).scatter_reduce(
-                0, index, x, "amax", include_self=False
-            )
-            pooled = torch.cat([pooled, largest], dim=1)
+            pooled = torch.cat([pooled, _max_pool(x, batch.graph, batch.size)], dim=1)
         return self.head(self.dropout(pooled))
 
     def attention(self, batch: GraphBatch) -> Tensor:
@@ -65,37 +60,17 @@ def _conv(width: int, settings: TrainSettings) -> nn.Module:
     return SAGEConv(width, settings.hidden)
 
 
-class Ensemble(nn.Module):
-    """One graph network per fold, with a linear path beside them."""
+class Standardized(nn.Module):
+    """A network that scales its input by the texts that it learned from."""
 
     token_mean: Tensor  # [width]
     token_scale: Tensor  # [width]
-    graph_weight: Tensor  # how much the graph networks count; the linear path's is in its weights
 
-    def __init__(self, width: int, n_layers: int, n_classes: int, settings: TrainSettings) -> None:
+    def __init__(self, width: int, n_layers: int) -> None:
         super().__init__()
         self.n_layers = n_layers
         self.register_buffer("token_mean", torch.zeros(width))
         self.register_buffer("token_scale", torch.ones(width))
-        self.register_buffer("graph_weight", torch.zeros(()))
-        self.linear = nn.Linear(width, n_classes)
-        self.members = nn.ModuleList(
-            GraphNetwork(width, n_classes, settings) for _ in range(settings.folds)
-        )
-
-    def forward(self, batch: GraphBatch) -> Tensor:
-        """Logits, [graphs, classes]."""
-        vectors, by_member = self.parts(batch)
-        return self.linear(vectors) + self.graph_weight * by_member.mean(0)
-
-    def parts(self, batch: GraphBatch) -> tuple[Tensor, Tensor]:
-        """The linear path's input, and each graph network's logits, [members, graphs, classes]."""
-        batch = self.scaled(batch)
-        return self.text_vectors(batch), torch.stack([member(batch) for member in self.members])
-
-    def attention(self, batch: GraphBatch) -> Tensor:
-        scaled, members = self.scaled(batch), cast(list[GraphNetwork], self.members)
-        return torch.stack([member.attention(scaled) for member in members]).mean(0)
 
     def scaled(self, batch: GraphBatch) -> GraphBatch:
         return batch._replace(x=(batch.x - self.token_mean).div_(self.token_scale))
@@ -125,6 +100,34 @@ class Ensemble(nn.Module):
         batches = graphs.batches(self.token_mean.device)
         return torch.cat([self.text_vectors(self.scaled(batch)).cpu() for batch in batches])
 
+
+class Ensemble(Standardized):
+    """One graph network per fold, with a linear path beside them."""
+
+    graph_weight: Tensor  # how much the graph networks count; the linear path's is in its weights
+
+    def __init__(self, width: int, n_layers: int, n_classes: int, settings: TrainSettings) -> None:
+        super().__init__(width, n_layers)
+        self.register_buffer("graph_weight", torch.zeros(()))
+        self.linear = nn.Linear(width, n_classes)
+        self.members = nn.ModuleList(
+            GraphNetwork(width, n_classes, settings) for _ in range(settings.folds)
+        )
+
+    def forward(self, batch: GraphBatch) -> Tensor:
+        """Logits, [graphs, classes]."""
+        vectors, by_member = self.parts(batch)
+        return self.linear(vectors) + self.graph_weight * by_member.mean(0)
+
+    def parts(self, batch: GraphBatch) -> tuple[Tensor, Tensor]:
+        """The linear path's input, and each graph network's logits, [members, graphs, classes]."""
+        batch = self.scaled(batch)
+        return self.text_vectors(batch), torch.stack([member(batch) for member in self.members])
+
+    def attention(self, batch: GraphBatch) -> Tensor:
+        scaled, members = self.scaled(batch), cast(list[GraphNetwork], self.members)
+        return torch.stack([member.attention(scaled) for member in members]).mean(0)
+
     @torch.no_grad()
     def all_parts(self, chunks: Iterable[TokenGraphs]) -> tuple[Tensor, Tensor]:
         """`parts` of all the graphs, on the CPU."""
@@ -135,6 +138,43 @@ class Ensemble(nn.Module):
             return torch.empty(0), torch.empty(0)
         vectors, logits = zip(*parts, strict=True)
         return torch.cat(vectors).cpu(), torch.cat(logits, dim=1).cpu()
+
+
+class ClassReadout(Standardized):
+    """Each class finds its own tokens, which suits classes that hang on a word.
+
+    logit[c] = logsumexp(tokens @ token_weight[c]) + mean token @ text_weight[c] + bias[c]
+    """
+
+    def __init__(self, width: int, n_layers: int, n_classes: int) -> None:
+        super().__init__(width, n_layers)
+        self.token_weight = nn.Parameter(torch.zeros(n_classes, width))
+        self.text_weight = nn.Parameter(torch.zeros(n_classes, width))
+        self.bias = nn.Parameter(torch.zeros(n_classes))
+
+    def forward(self, batch: GraphBatch) -> Tensor:
+        """Logits, [graphs, classes]."""
+        return self.read(*self.inputs(batch))
+
+    def inputs(self, batch: GraphBatch) -> tuple[Tensor, Tensor, Tensor]:
+        """Tokens and mean tokens with each layer at length 1, and each token's graph."""
+        scaled = self.scaled(batch)
+        return self.unit_layers(scaled.x), self.text_vectors(scaled), batch.graph
+
+    def read(self, tokens: Tensor, vectors: Tensor, graph: Tensor) -> Tensor:
+        scores = tokens @ self.token_weight.T  # [tokens, classes]
+        largest = _max_pool(scores.detach(), graph, len(vectors))
+        total = global_add_pool((scores - largest[graph]).exp(), graph, len(vectors))
+        return largest + total.clamp(min=0.5).log() + vectors @ self.text_weight.T + self.bias
+
+    def attention(self, batch: GraphBatch) -> Tensor:
+        return torch.empty(0)
+
+
+def _max_pool(x: Tensor, graph: Tensor, size: int) -> Tensor:
+    """As PyG's global_max_pool, which on a GPU warns that it lacks torch-scatter."""
+    pooled = x.new_zeros(size, x.shape[1])
+    return pooled.scatter_reduce(0, graph[:, None].expand_as(x), x, "amax", include_self=False)
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ from tokgraph.encoding.encoder import mean_vectors, shared_encoder
 from tokgraph.encoding.runtime import Runtime, device_memory
 from tokgraph.encoding.stores import FeatureStore
 from tokgraph.graphs.dataset import TokenGraphs
-from tokgraph.graphs.networks import Ensemble, GraphNetwork, predict_logits
+from tokgraph.graphs.networks import ClassReadout, Ensemble, GraphNetwork, predict_logits
 from tokgraph.model.predictor import Attention, Views
 from tokgraph.model.record import Model
 from tokgraph.tokens.tokenizer import Tokens
@@ -61,11 +61,13 @@ def _network(model: Model, device: str) -> Any:
     spec, settings, n_classes = model.encoder, model.about.recipe.train, len(model.classes)
     # Shapes alone: nothing is drawn, and nothing is allocated that the weights do not bear out.
     with torch.device("meta"):
-        network = (
-            Ensemble(spec.width, len(spec.layers), n_classes, settings)
-            if settings.method == "crossfit"
-            else GraphNetwork(spec.width, n_classes, settings)
-        )
+        network: Any
+        if settings.method == "crossfit":
+            network = Ensemble(spec.width, len(spec.layers), n_classes, settings)
+        elif settings.method == "readout":
+            network = ClassReadout(spec.width, len(spec.layers), n_classes)
+        else:
+            network = GraphNetwork(spec.width, n_classes, settings)
     if {k: v.shape for k, v in network.state_dict().items()} != {
         k: v.shape for k, v in model.weights.items()
     }:

@@ -18,9 +18,10 @@ from tokgraph.learning import linear
 from tokgraph.learning.examples import Examples, Fold
 from tokgraph.learning.linear import Linear, summed
 from tokgraph.learning.members import train_members
+from tokgraph.learning.names import Prompts, name_classifier, name_vectors
 from tokgraph.learning.self_training import MIN_UNLABELLED, Pool
 from tokgraph.learning.training import Fit
-from tokgraph.model.task import SingleLabel
+from tokgraph.model.task import Task
 from tokgraph.recipes.settings import TrainSettings
 
 INPUT_SIZE = 0.35  # graph networks generalise better from small inputs
@@ -40,7 +41,7 @@ class Folded(NamedTuple):
     vectors: Tensor
     targets: Tensor
     folds: list[Fold]
-    task: SingleLabel
+    task: Task
 
     def crossfit(self, fit: Callable[[Tensor, Tensor], Linear]) -> Crossfitted:
         by_fold = [fit(self.vectors[fold.train], self.targets[fold.train]) for fold in self.folds]
@@ -67,6 +68,7 @@ def fit_crossfit(
     device: str,
     names: Sequence[np.ndarray],
     unlabelled: Iterable[TokenGraphs],
+    prompts: Prompts = (),
 ) -> Fit:
     graphs, folds = examples.graphs, examples.folds(settings.folds)
     network = Ensemble(graphs.width, n_layers, examples.targets.shape[1], settings).to(device)
@@ -81,14 +83,18 @@ def fit_crossfit(
     # Fit each fold's classifiers, and weigh them by the texts that they did not see.
     curve = train_members(network, examples, folds, settings)
     by_member = network.all_parts([graphs])[1]
-    name_vectors = _name_vectors(network, names) * scales if names else None
-    linears = [data.crossfit(partial(linear.fit_discriminant, names=name_vectors))]
+    others, others_by_member = network.all_parts(unlabelled)
+    named = name_vectors(network, names) * scales if names else None
+    linears = [data.crossfit(partial(linear.fit_discriminant, names=named))]
     if len(vectors) >= MANY_TEXTS:
         linears.append(data.crossfit(partial(linear.fit_logistic, task=data.task)))
+    if prompts:
+        weight, bias = name_classifier(network, prompts, torch.cat([vectors / scales, others]))
+        by_name = Linear(weight / scales[:, None], bias)
+        linears.append(Crossfitted(by_name, [by_name] * len(folds)))
     weights, logits = data.stack(by_member, linears, [1.0] * (1 + len(linears)))
 
     # Add a student of unlabelled texts. Its share comes out of the linear classifiers' alone.
-    others, others_by_member = network.all_parts(unlabelled)
     if len(others) >= MIN_UNLABELLED:
         student, share = _self_train(data, linears, weights, others.mul_(scales), others_by_member)
         prior = [1.0, *[1 - share] * len(linears), share * len(linears)]
@@ -117,9 +123,3 @@ def _self_train(
         students.append(pool.student(teacher, agreements[-1], *labelled, data.task))
     mean = summed(students, torch.ones(len(students)) / len(students))
     return Crossfitted(mean, students), float(np.mean(agreements))
-
-
-def _name_vectors(network: Ensemble, names: Sequence[np.ndarray]) -> Tensor:
-    """Only how the names differ says something; all of them differ from texts in the same way."""
-    vectors = network.vectors(TokenGraphs.from_features(names, n_hops=0))
-    return network.unit_layers(vectors - vectors.mean(0))

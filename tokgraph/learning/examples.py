@@ -10,7 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from tokgraph.graphs.dataset import TokenGraphs
-from tokgraph.model.task import SingleLabel
+from tokgraph.model.task import SingleLabel, Task
 from tokgraph.protocol.splits import assign_folds
 
 
@@ -35,12 +35,12 @@ class Examples:
     graphs: TokenGraphs
     targets: np.ndarray
     groups: np.ndarray
-    task: SingleLabel = SingleLabel()
+    task: Task = SingleLabel()
     picked: Sequence[int] = ()
 
     @property
     def labels(self) -> np.ndarray:
-        """Each text's class number, by which folds are stratified."""
+        """The targets as scikit-learn's metrics take them."""
         return self.task.labels(self.targets)
 
     def subset(self, rows: np.ndarray) -> "Examples":
@@ -49,11 +49,12 @@ class Examples:
 
     def fold_numbers(self, n_folds: int) -> np.ndarray:
         """Which of `n_folds` stratified folds each text is in."""
-        return np.array(assign_folds(self.labels.tolist(), self.groups.tolist(), n_folds))
+        strata = self.task.strata(self.targets).tolist()
+        return np.array(assign_folds(strata, self.groups.tolist(), n_folds))
 
     def folds(self, n_folds: int) -> list[Fold]:
         """If nothing can be held out, all `n_folds` train and validate on every text."""
-        numbers, labels = self.fold_numbers(n_folds), self.labels
+        numbers, labels = self.fold_numbers(n_folds), self.task.strata(self.targets)
         # A class that lies in one fold is never held out: nothing would be left to learn it from.
         for label in np.unique(labels):
             if len(set(numbers[labels == label])) == 1:

@@ -11,7 +11,8 @@ from tokgraph.learning.training import Fit
 from tokgraph.model.abstention import TrustScale
 from tokgraph.model.calibration import Calibration
 from tokgraph.model.record import Estimate, Model
-from tokgraph.protocol.metrics import classification_scores, wilson_interval
+from tokgraph.model.task import MultiLabel
+from tokgraph.protocol.metrics import classification_scores, is_right, wilson_interval
 
 OFFSET_SPREAD, SCALE_SPREAD = 1.0, 0.5  # prior deviations of the offsets, and of the log scale
 
@@ -45,6 +46,29 @@ def calibrate(examples: Examples, fit: Fit, balanced: bool) -> Calibration:
     return Calibration(np.array(np.exp(values[0])), offsets, shares)
 
 
+def calibrate_several(examples: Examples, fit: Fit) -> tuple[Calibration, MultiLabel]:
+    """Platt's scaling for all classes at once, and the threshold with the best expected F1."""
+    rows, plain = _once(examples.groups[fit.held_out]), MultiLabel(positive_weight=1)
+    logits = torch.from_numpy(fit.final_logits[rows]).double()
+    targets = torch.from_numpy(examples.targets[fit.held_out[rows]]).double()
+
+    def loss(values: Tensor) -> Tensor:
+        losses = plain.loss(
+            values[0].exp() * logits + values[1], targets, 1 / (targets.numel() + 2)
+        )
+        return (
+            losses.sum() + ((values[0] / SCALE_SPREAD) ** 2 + (values[1] / OFFSET_SPREAD) ** 2) / 2
+        )
+
+    log_scale, offset = minimize(loss, torch.zeros(2).double(), steps=50).tolist()
+    shares = examples.targets[_once(examples.groups)].mean(0, dtype=float).clip(min=1e-3)
+    calibration = Calibration(np.array(np.exp(log_scale)), np.full(len(shares), offset), shares)
+    # For calibrated probabilities, that threshold is half of that F1.
+    ranked = -np.sort(-calibration.posterior(logits.numpy(), plain), axis=None)
+    expected = 2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())
+    return calibration, MultiLabel(round(float(expected.max(initial=0.2)) / 2, 4))
+
+
 def estimate(model: Model, examples: Examples, fit: Fit) -> Estimate | None:
     """From the held-out texts that are a random sample, with copies counted once."""
     if not len(rows := _sample(examples, fit)):
@@ -52,12 +76,13 @@ def estimate(model: Model, examples: Examples, fit: Fit) -> Estimate | None:
     actual = examples.labels[fit.held_out[rows]]
     predicted = model.task.labels(model.task.decide(model.probabilities(fit.logits[rows])))
     scores = classification_scores(actual, predicted, model.classes)
-    low, high = wilson_interval(int((actual == predicted).sum()), len(rows))
+    low, high = wilson_interval(int(is_right(actual, predicted).sum()), len(rows))
     return Estimate(
         **{key: scores[key] for key in ("accuracy", "n", "per_class")},
+        micro_f1=scores.get("micro_f1"),
         low=low,
         high=high,
-        baseline=float(np.bincount(actual).max() / len(rows)),
+        baseline=float(np.unique(actual, axis=0, return_counts=True)[1].max() / len(rows)),
     )
 
 

@@ -12,7 +12,11 @@ FOREIGN_SHARE = 0.2  # of the texts; English corpora have up to 0.04 that look f
 
 
 def recipe_for(
-    texts: Sequence[str], preset: str, changes: Mapping[str, Any] | None, encoder: Any
+    texts: Sequence[str],
+    preset: str,
+    changes: Mapping[str, Any] | None,
+    encoder: Any,
+    classes: Mapping[Any, str] | None = None,
 ) -> tuple[Recipe, list[str]]:
     """The recipe, as from `make_recipe`, and a note if it is not the one asked for."""
     recipe = make_recipe(preset, changes, encoder=encoder)
@@ -22,6 +26,8 @@ def recipe_for(
     if other.encoder.name == recipe.encoder.name:  # it was named
         return recipe, []
     coverage = shared_tokenizer(resolve_encoder(**recipe.encoder.model_dump())).coverage
+    # With no texts, the classes speak as one: a single name says too little.
+    texts = texts or [" ".join(f"{name} {about}" for name, about in (classes or {}).items())]
     foreign = sum(not coverage.knows_language(text) for text in texts)
     if foreign <= FOREIGN_SHARE * len(texts):
         return recipe, []

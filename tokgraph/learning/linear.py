@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from tokgraph.model.task import SingleLabel
+from tokgraph.model.task import Task
 
 SHRINKAGE = 6000  # pseudo-count that pulls the covariance toward a sphere
 NAME_WEIGHT = 2  # pseudo-count of a class's name in its mean
@@ -93,7 +93,7 @@ def fit_discriminant(vectors: Tensor, targets: Tensor, names: Tensor | None = No
 def fit_logistic(
     inputs: Tensor,
     targets: Tensor,
-    task: SingleLabel,
+    task: Task,
     sample_weight: Tensor | None = None,
     penalty: Tensor | float = 0.05,
 ) -> Linear:
@@ -110,7 +110,7 @@ def fit_logistic(
     return Linear(values[:-1], values[-1])
 
 
-def stacking_weights(logits: Tensor, targets: Tensor, task: SingleLabel, prior: Tensor) -> Tensor:
+def stacking_weights(logits: Tensor, targets: Tensor, task: Task, prior: Tensor) -> Tensor:
     """A positive weight for each classifier in `logits`, [classifiers, texts, classes].
 
     Fitted on out-of-fold logits, the weights also calibrate their sum. `prior` is how they would

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
 from tokgraph.learning.linear import Linear, fit_logistic
-from tokgraph.model.task import SingleLabel
+from tokgraph.model.task import Task
 
 MIN_UNLABELLED = 100  # fewer say too little about where texts lie
 COMPONENTS = 256
@@ -39,7 +39,7 @@ class Pool:
         return float((1 - 4 * misfit).clamp(0.05, 0.8))
 
     def student(
-        self, teacher: Tensor, share: float, vectors: Tensor, targets: Tensor, task: SingleLabel
+        self, teacher: Tensor, share: float, vectors: Tensor, targets: Tensor, task: Task
     ) -> Linear:
         """Logistic regression on the pool, whose logits are `teacher`, and the labelled `vectors`.
 
@@ -47,7 +47,8 @@ class Pool:
         The teacher's answers keep whatever class shares they have: nothing makes them equal.
         """
         points = torch.cat([(vectors - self.center) @ self.basis, self.points])
-        pseudo_labels = torch.from_numpy(task.decide(self._smoothed(teacher, share).numpy()))
+        probabilities = task.probabilities(self._smoothed(teacher, share).numpy())
+        pseudo_labels = torch.from_numpy(task.decide(probabilities))
         sample_weight = torch.cat(
             [
                 LABELLED_WEIGHT * torch.from_numpy(task.sample_weight(targets)),

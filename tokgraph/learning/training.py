@@ -54,7 +54,7 @@ def validate(logits: Tensor, examples: Examples) -> dict[str, float]:
     """The examples' loss and accuracy, weighted as in training."""
     task, targets = examples.task, examples.targets
     losses = task.loss(logits, torch.from_numpy(targets)).numpy()
-    right = task.is_right(logits.numpy(), targets)
+    right = (task.decide(task.probabilities(logits.numpy())) == targets).all(1)
     return validation_scores(losses, right, task.sample_weight(targets))
 
 

@@ -31,13 +31,13 @@ class TrustScale:
         sure: np.ndarray,
     ) -> "TrustScale":
         """`rows` are the held-out texts, and `sure` is the confidence that each got."""
-        units, labels = unit_rows(vectors), targets.argmax(1)
+        units = unit_rows(vectors)
         sums = targets.T @ units
-        cosines = units[rows] @ unit_rows(sums).T
-        # A text is no evidence for itself: its class's centre is taken without it and its copies.
-        copies = np.unique(groups * len(sums) + labels, return_inverse=True)[1]
-        others = unit_rows(sums[labels[rows]] - _sums(units, copies)[copies[rows]])
-        cosines[np.arange(len(rows)), labels[rows]] = (units[rows] * others).sum(1)
+        # A text is no evidence for itself: its classes' centres are taken without its copies.
+        copies = _sums(targets, groups)[groups[rows]]  # [rows, classes]
+        products, lengths = units[rows] @ sums.T, np.square(sums).sum(1)
+        left = lengths - 2 * copies * products + copies**2
+        cosines = np.where(left > 0.25, (products - copies) / np.sqrt(left.clip(min=0.25)), 0)
         near = cosines.max(1)
         confidence, nearness = _ranking(sure, lowest=0), _ranking(near, lowest=-1)
         product = np.interp(sure, *confidence) * np.interp(near, *nearness)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokgraph.model.task import SingleLabel
+from tokgraph.model.task import Task
 
 
 @dataclass
@@ -21,10 +21,14 @@ class Calibration:
     def fits(self, n_classes: int, size: int) -> bool:
         return self.scale.shape == () and self.offsets.shape == self.shares.shape == (n_classes,)
 
-    def posterior(self, logits: np.ndarray, task: SingleLabel) -> np.ndarray:
+    def posterior(self, logits: np.ndarray, task: Task) -> np.ndarray:
         return task.probabilities(self.scale * logits + self.offsets)
 
-    def probabilities(self, logits: np.ndarray, task: SingleLabel, balanced: bool) -> np.ndarray:
+    def probabilities(self, logits: np.ndarray, task: Task, balanced: bool) -> np.ndarray:
         """A balanced model's offsets are fitted for equal shares, and so may decide."""
         posterior = self.posterior(logits, task)
-        return posterior if balanced else task.agreeing(posterior, task.decide(logits))
+        return (
+            posterior
+            if balanced
+            else task.agreeing(posterior, task.decide(task.probabilities(logits)))
+        )

@@ -5,6 +5,7 @@ import textwrap
 from pathlib import Path
 
 from tokgraph.model.record import Model
+from tokgraph.model.task import MultiLabel
 
 CARD = """\
 ---
@@ -53,6 +54,8 @@ def _blocks(model: Model) -> dict[str, str]:
         f"labelled:  {about.n_labelled:,} texts",
         f"accuracy:  {about.estimate or 'not estimated: too few texts to hold any out'}",
     ]
+    if isinstance(model.task, MultiLabel):
+        facts.append(f"labels:    several a text, from a probability of {model.task.threshold:.2f}")
     classes = [json.dumps(label, ensure_ascii=False) for label in model.classes]
     return {"facts": _code_block(facts), "classes": _code_block(classes)}
 

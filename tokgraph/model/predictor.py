@@ -41,8 +41,8 @@ class Predictions:
     ----------
     logits : [texts, classes], as the networks give them
     probabilities : [texts, classes], calibrated; NaN for an empty text
-    labels : places in the model's classes, or -1
-    confidence : the probability of that class, or NaN
+    labels : places in the model's classes, or -1; with several labels per text, a 0/1 matrix
+    confidence : the probability that those are right, or NaN
     vectors : [texts, size], near each other for texts that are alike
     empty : whether the text has no tokens
     counts : how many of the texts could not be read whole
@@ -106,13 +106,13 @@ class Predictor:
         return predictor
 
     def predict(self, texts: Any) -> np.ndarray:
-        """Each text's label, as objects, with None for an empty text.
+        """Each text's label or list of labels, as objects, with None for an empty text.
 
         Parameters
         ----------
         texts : a list, array or column of strings
         """
-        return np.concatenate([self.names(part.labels) for part in self.stream(as_texts(texts))])
+        return np.concatenate([self.answers(part) for part in self.stream(as_texts(texts))])
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """Probabilities, [texts, classes], with NaN for an empty text.
@@ -204,14 +204,17 @@ class Predictor:
         """
         return np.where(predictions.empty[:, None], self.model.shares, predictions.probabilities)
 
-    def names(self, labels: np.ndarray) -> np.ndarray:
-        """The classes themselves, as objects.
+    def answers(self, predictions: Predictions, reasons: np.ndarray | None = None) -> np.ndarray:
+        """Each text's label or list of labels, as objects, with None for an empty text.
 
         Parameters
         ----------
-        labels : places in `classes_`; -1 gives None
+        predictions : from `run` or `stream`
+        reasons : from `assess`; a text that has one gets None too
         """
-        return np.array([*self.model.classes, None], object)[labels]
+        answers = self.model.task.answers(predictions.labels, self.model.classes)
+        answers[predictions.empty if reasons is None else reasons.astype(bool)] = None
+        return answers
 
     @property
     def tokenizers(self) -> list[Tokenizer]:

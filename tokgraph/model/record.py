@@ -9,7 +9,7 @@ from pydantic import Field
 from tokgraph.base.settings import Seed, Settings
 from tokgraph.model.abstention import TrustScale
 from tokgraph.model.calibration import Calibration
-from tokgraph.model.task import SingleLabel
+from tokgraph.model.task import SingleLabel, Task
 from tokgraph.recipes.settings import Recipe
 from tokgraph.tokens.spec import EncoderSpec
 
@@ -22,13 +22,17 @@ class ClassScores(Settings):
 
 
 class Estimate(Settings):
-    """Accuracy on labelled texts that were held out, with its 95% interval."""
+    """Accuracy on labelled texts that were held out, with its 95% interval.
+
+    With several labels per text, a text is right only if all its labels are.
+    """
 
     accuracy: float
     low: float
     high: float
     n: int
     baseline: float | None = None  # the accuracy of always guessing the largest class
+    micro_f1: float | None = None
     per_class: dict[str, ClassScores] = Field(default={}, repr=False)
 
     def __str__(self) -> str:
@@ -57,7 +61,7 @@ class Model:
     weights: dict[str, np.ndarray]  # the network's
     trust_scale: TrustScale | None  # None if no text could be held out
     calibration: Calibration | None  # None in formats 1 and 2
-    task: SingleLabel = SingleLabel()
+    task: Task = SingleLabel()
 
     @property
     def encoders(self) -> list[EncoderSpec]:

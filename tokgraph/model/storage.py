@@ -22,6 +22,7 @@ from tokgraph.model.abstention import TrustScale
 from tokgraph.model.calibration import Calibration
 from tokgraph.model.card import model_card, updated_card
 from tokgraph.model.record import Model, Provenance
+from tokgraph.model.task import MultiLabel, SingleLabel
 from tokgraph.recipes.settings import EncoderSettings
 from tokgraph.tables.limits import MAX_CLASSES
 from tokgraph.tokens.spec import EncoderSpec
@@ -49,6 +50,7 @@ class Record(Provenance):
     format_version: int
     classes: list[str] | list[bool] | list[int] | list[float]
     encoder: StoredEncoder
+    threshold: float | None = Field(default=None, gt=0, lt=1)  # with several labels per text
     weights: str = Field(pattern=f"^{WEIGHTS}$")
 
     @field_validator("classes")
@@ -129,6 +131,7 @@ def _write(model: Model, folder: Path, destination: Path) -> None:
         "classes": model.classes,
         "encoder": model.encoder.to_dict(),
         **model.about.model_dump(),
+        "threshold": model.task.threshold if isinstance(model.task, MultiLabel) else None,
         "weights": _weights_name(weights),
     }
     if model.encoder.is_local:
@@ -192,6 +195,7 @@ def _model(record: Record, arrays: dict[str, np.ndarray], folder: Path) -> Model
         arrays,
         TrustScale(**trust) if trust else None,
         Calibration(**calibration) if calibration else None,
+        MultiLabel(record.threshold) if record.threshold else SingleLabel(),
     )
     parts = (part for part in (model.trust_scale, model.calibration) if part)
     finite = all(

@@ -13,24 +13,34 @@ def classification_scores(
 ) -> dict[str, Any]:
     """Both arrays hold places in `classes`; -1 is no prediction, and so a wrong one.
 
-    Macro-F1 averages over the classes that occur on either side.
+    With several labels per text both are 0/1 matrices, and accuracy asks for all labels to be
+    right. Macro-F1 averages over the classes that occur on either side.
     """
-    from sklearn.metrics import precision_recall_fscore_support
+    from sklearn.metrics import f1_score, precision_recall_fscore_support
 
-    present = np.union1d(actual, predicted[predicted >= 0])
+    if several := actual.ndim == 2:
+        present = np.flatnonzero((actual | predicted).any(0))
+    else:
+        present = np.union1d(actual, predicted[predicted >= 0])
     columns = precision_recall_fscore_support(actual, predicted, labels=present, zero_division=0)
     per_class = {
         str(classes[place]): {"precision": precision, "recall": recall, "f1": f1, "n": int(n)}
         for place, (precision, recall, f1, n) in zip(
-            present, np.transpose(columns).tolist(), strict=True
+            present.tolist(), np.transpose(columns).tolist(), strict=True
         )
     }
+    micro = {"micro_f1": float(f1_score(actual, predicted, average="micro"))} if several else {}
     return {
-        "accuracy": float(np.mean(actual == predicted)),
-        "macro_f1": float(columns[2].mean()),
+        "accuracy": float(is_right(actual, predicted).mean()),
+        **micro,
+        "macro_f1": float(columns[2].sum() / max(1, len(present))),
         "n": len(actual),
         "per_class": per_class,
     }
+
+
+def is_right(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.equal(actual, predicted).reshape(len(actual), -1).all(1)
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray, n_bins: int = 15) -> float:

@@ -67,7 +67,7 @@ def near_copy_groups(texts: Sequence[str], labels: Sequence[Any]) -> np.ndarray:
         if group not in near:
             words = _INCIDENTAL.sub("", unicodedata.normalize("NFKC", text).casefold())
             near[group] = numbers.setdefault((words, label) if words else group, len(numbers))
-    return np.array([near[group] for group in exact])
+    return np.array([near[group] for group in exact], int)
 
 
 def assign_folds(labels: Sequence[int], groups: Sequence[int], n_folds: int) -> list[int]:

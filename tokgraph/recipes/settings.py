@@ -23,7 +23,7 @@ class GraphSettings(Settings):
 
 
 class TrainSettings(Settings):
-    method: Literal["holdout", "crossfit"] = "holdout"
+    method: Literal["holdout", "crossfit", "readout"] = "holdout"
     conv: Literal["gat", "gcn", "sage"] = "gat"
     layers: int = Field(default=2, ge=0, le=16)
     hidden: int = Field(default=128, ge=1, le=4096)
@@ -36,7 +36,7 @@ class TrainSettings(Settings):
     epochs: int = Field(default=200, ge=1)
     batch_size: int = Field(default=8, ge=1)
     balanced: bool = False
-    # These apply to crossfit alone.
+    # These do not apply to holdout.
     folds: int = Field(default=4, ge=2, le=20)
     class_names: bool = False
     unlabelled: bool = False
@@ -44,7 +44,7 @@ class TrainSettings(Settings):
     @field_validator("class_names", "unlabelled")
     @classmethod
     def _usable(cls, wanted: bool, info: ValidationInfo) -> bool:
-        if wanted and info.data.get("method") != "crossfit":
+        if wanted and info.data.get("method") == "holdout":
             raise ValueError("should be false unless train.method is crossfit, as in default")
         return wanted
 

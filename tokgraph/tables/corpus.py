@@ -1,5 +1,6 @@
 """Whole corpora in memory, from a table or from Python objects."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,7 +8,15 @@ from typing import Any
 
 from tokgraph.base.errors import TokgraphError
 from tokgraph.base.wording import Tally, shortened
-from tokgraph.tables.labels import cell_labels, clean_labels, find_separator, label_key
+from tokgraph.tables.labels import (
+    NONE,
+    cell_labels,
+    clean_label_sets,
+    find_separator,
+    has_several,
+    label_key,
+    label_set,
+)
 from tokgraph.tables.limits import check_text_length
 from tokgraph.tables.reader import open_table
 from tokgraph.tables.sheets import is_sheet
@@ -17,7 +26,7 @@ from tokgraph.tables.streams import without_surrogates
 @dataclass
 class Corpus:
     texts: list[str]
-    labels: list[Any]  # None where a row has no label, and a tuple where it has several
+    labels: list[Any]  # None where a row has no label, and a tuple for several labels or for none
     sources: list[str]  # the file that each text is in
     rows: list[int]  # and where
     notes: list[str]
@@ -30,7 +39,7 @@ def read_corpus(*sources: str | Path, **options: Any) -> Corpus:
 
     `sources` and `options` are as for `open_table`.
     """
-    corpus = Corpus([], [], [], [], [])
+    corpus, empty_lists = Corpus([], [], [], [], []), defaultdict[str, Tally](Tally)
     for source in sources:
         blank, unlabelled = Tally(), Tally()
         with open_table(source, labelled=True, **options) as table:
@@ -40,6 +49,8 @@ def read_corpus(*sources: str | Path, **options: Any) -> Corpus:
                     continue
                 if row.label is None:
                     unlabelled.add(row.number)
+                elif row.label == ():
+                    empty_lists[table.name].add(row.number)
                 corpus.texts.append(row.text)
                 corpus.labels.append(row.label)
                 corpus.sources.append(table.name)
@@ -50,6 +61,12 @@ def read_corpus(*sources: str | Path, **options: Any) -> Corpus:
         if not corpus.text_columns and not is_sheet(table.columns):
             corpus.text_columns = table.text_columns
     _settle_labels(corpus, may_split=options.get("label_separator") is None)
+    finding = "not trained on for having no label"
+    if has_several(corpus.labels):
+        finding = "taken to have none of the classes. Remove any that are not labelled yet"
+    corpus.notes += [
+        note for name, rows in empty_lists.items() for note in rows.notes(name, finding)
+    ]
     return corpus
 
 
@@ -62,13 +79,39 @@ def _settle_labels(corpus: Corpus, may_split: bool) -> None:
         corpus.notes.append(f'Took "{mark}" to join several labels in a cell.')
         split = {c: [p for p in cell_labels(c, mark) if p] for c in cells if isinstance(c, str)}
         parts = {cell: tuple(found) for cell, found in split.items() if found[1:]} | parts
-    flat = [one for label in corpus.labels for one in parts.get(label) or [label]]
-    cleaned, merges = clean_labels(flat)
+    cleaned, merges = clean_label_sets([parts.get(label, label) for label in corpus.labels])
     corpus.notes += merges
-    trimmed = (label.strip() if isinstance(label, str) else label for label in cleaned)
-    for row, label in enumerate(corpus.labels):
-        found = sorted({next(trimmed) for _ in parts[label]}) if label in parts else [next(trimmed)]
-        corpus.labels[row] = tuple(found) if found[1:] else found[0]
+    sets = {label: tuple(map(_trimmed, label_set(label))) for label in set(cleaned)}
+    several = any(len(found) > 1 for found in sets.values())
+    settled = {}
+    for label, found in sets.items():
+        if several and label is not None:
+            found = tuple(one for one in found if label_key(one) != NONE)
+            settled[label] = found[0] if len(found) == 1 else found
+        else:  # an empty list is then a text that is not labelled yet
+            settled[label] = found[0] if found else None
+    corpus.labels = [settled[label] for label in cleaned]
+
+
+def _trimmed(label: Any) -> Any:
+    return label.strip() if isinstance(label, str) else label
+
+
+def read_classes(source: str | Path, encoding: str | None = None) -> dict[Any, str]:
+    """Each class's description or "", from a table with a column "label", or one name a line."""
+    for column in ("label", None):
+        try:
+            with open_table(source, text_column=column, encoding=encoding) as table:
+                rows = [row for row in table.rows if row.text.strip()]
+            break
+        except TokgraphError:
+            if not column:
+                raise
+    keys = list(map(label_key, table.columns))
+    if not column and len(keys) > 1:
+        raise TokgraphError(f'{table.name} should have a column "label", or one name a line.')
+    at = keys.index("description") if "description" in keys else None
+    return {row.text.strip(): "" if at is None else str(row.cells[at] or "") for row in rows}
 
 
 def read_texts(source: str | Path, notes: list[str] | None = None, **options: Any) -> list[str]:

@@ -87,7 +87,11 @@ def _flat(item: Any, number: int, request: Request) -> dict[str, Any]:
     answers = [[c for part in one for c in part["value"].get("choices", [])] for one in results]
     votes = Counter(tuple(sorted(answer)) for answer in answers if answer)
     most = [answer for answer in votes if votes[answer] == max(votes.values())]
-    return {"id": item.get("id"), **item["data"], "label": list(most[0]) if len(most) == 1 else []}
+    return {
+        "id": item.get("id"),
+        **item["data"],
+        "label": list(most[0]) if len(most) == 1 else None,
+    }
 
 
 def read_objects(known: Objects, objects: Objects, request: Request) -> RawTable:
@@ -109,7 +113,7 @@ def read_objects(known: Objects, objects: Objects, request: Request) -> RawTable
 
 
 def read_fasttext(lines: Iterable[str]) -> RawTable:
-    rows = ([FASTTEXT_LABEL.sub("", line).strip(), FASTTEXT_LABEL.findall(line)] for line in lines)
+    rows = ([FASTTEXT_LABEL.sub("", x).strip(), FASTTEXT_LABEL.findall(x) or None] for x in lines)
     return RawTable(["text", "label"], enumerate(rows, 1), headerless=True)
 
 

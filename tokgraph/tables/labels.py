@@ -4,16 +4,19 @@ import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from itertools import islice
 from typing import Any
 
 from tokgraph.base.errors import TokgraphError
 from tokgraph.base.wording import count, listing, quoted
 from tokgraph.tables.limits import MAX_CLASSES
-from tokgraph.tables.table import Label, Row, is_blank
+from tokgraph.tables.table import Label, is_blank
 
+SEPARATORS = ";#,|"
+NONE = "(none)"  # in a file with several labels per text: labelled, and of none of the classes
 _UNEVEN_RATIO = 10
 _MOSTLY_DIFFERENT = 0.8  # classes per labelled row
 _FEW_ROWS = 10  # up to here, one example of each class can be meant
@@ -47,28 +50,50 @@ def cell_labels(cell: Any, separator: str | None) -> list[Any]:
 
 def find_separator(cell: Any, classes: set[str]) -> str:
     """What joins two or more of `classes`, which are keys, in this cell; else ""."""
-    for mark in ";#,|" if isinstance(cell, str) else "":
+    for mark in SEPARATORS if isinstance(cell, str) else "":
         if mark in cell and classes.issuperset(map(label_key, cell.split(mark))):
             return mark
     return ""
 
 
-def one_label_each(rows: Iterable[Row], classes: Sequence[Any], source: str) -> Iterator[Row]:
-    """Pass on `rows`, but raise at one with several labels, or with `classes` joined in a cell."""
-    known = set(map(label_key, classes))
-    for row in rows:
-        is_joined = find_separator(row.label, known) and label_key(row.label) not in known
-        if is_joined or isinstance(row.label, tuple):
-            raise _several_labels(f"{source}, row {row.number}", row.label)
-        yield row
+def label_set(label: Any) -> tuple[Any, ...]:
+    return label if isinstance(label, tuple) else () if label is None else (label,)
 
 
-def _several_labels(where: str, labels: Any) -> TokgraphError:
-    shown = listing([quoted(one) for one in (labels if isinstance(labels, tuple) else [labels])])
-    return TokgraphError(
-        f"{where} has several labels ({shown}), and a model cannot yet learn or score more than "
-        "one per text. Keep one in each row. If they name one class, use --label-separator none."
-    )
+def has_several(labels: Iterable[Any]) -> bool:
+    return any(isinstance(label, tuple) for label in labels)
+
+
+def clean_label_sets(labels: Sequence[Any]) -> tuple[list[Any], list[str]]:
+    """As `clean_labels`, where a tuple holds several labels or none of the classes."""
+    flat = [one for label in labels for one in (label if isinstance(label, tuple) else [label])]
+    cleaned, notes = clean_labels(flat)
+    waiting = iter(cleaned)
+    return [
+        tuple(sorted(set(islice(waiting, len(label))) - {None}))
+        if isinstance(label, tuple)
+        else next(waiting)
+        for label in labels
+    ], notes
+
+
+def listed_classes(
+    classes: Mapping[Any, str], labels: Sequence[Any], source: str
+) -> tuple[dict[Any, str], list[Any]]:
+    """The classes with their descriptions, and the labels in the classes' spelling."""
+    names = clean_labels(list(classes))[0]
+    spelled = {label_key(name): name for name in names if name is not None}
+    if len(spelled) != len(names) or not 2 <= len(names) <= MAX_CLASSES:
+        raise TokgraphError(f"{source} should list 2 to {MAX_CLASSES:,} classes, each once.")
+
+    def respelled(label: Any) -> Any:
+        if isinstance(label, tuple):
+            return tuple(sorted(map(respelled, label)))
+        if label is not None and label_key(label) not in spelled:
+            raise TokgraphError(f"{source} lacks the label {quoted(label)}. Add it, or mend it.")
+        return label if label is None else spelled[label_key(label)]
+
+    return dict(zip(names, classes.values(), strict=True)), list(map(respelled, labels))
 
 
 def clean_labels(labels: Sequence[Any]) -> tuple[list[Any], list[str]]:
@@ -119,15 +144,25 @@ def _merge_notes(groups: list[list[Label]]) -> list[str]:
     return [f"Merged spellings of one label: {listing(merges, 10, '; ')}."] if merges else []
 
 
-def check_classes(texts: Sequence[str], labels: Sequence[Any], source: str) -> list[str]:
+def check_classes(
+    texts: Sequence[str], labels: Sequence[Any], source: str, listed: Iterable[Any] | None = None
+) -> list[str]:
     """Raise if these cleaned labels cannot be trained on; else return what is worth knowing."""
-    sizes = Counter(label for label in labels if label is not None)
-    rows, examples = sizes.total(), listing([quoted(label) for label in sizes], 3)
+    sizes = Counter(one for label in labels for one in label_set(label))
+    rows, examples = (
+        max(sizes.total(), len(labels) - labels.count(None)),
+        listing([quoted(label) for label in sizes], 3),
+    )
     if len(texts) != len(labels):
         problem = f"has {count(len(texts), 'text')} and {count(len(labels), 'label')}"
         problem += ". Give one label per text"
-    elif several := next((label for label in sizes if isinstance(label, tuple)), None):
-        raise _several_labels(f"{source}: {quoted(texts[labels.index(several)])}", several)
+    elif listed:  # a class may then have no example
+        unseen = [quoted(label) for label in listed if sizes and label not in sizes]
+        return (
+            [f"{source} has no example of {listing(unseen)}, so the name stands in."]
+            if unseen
+            else []
+        )
     elif not sizes:
         problem = "has no rows with both a text and a label. Label at least two classes"
     elif len(sizes) == 1:

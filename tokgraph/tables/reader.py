@@ -190,12 +190,14 @@ def _label(cells: list[Any], labels: list[int], row: int, raw: RawTable, request
         if wrong := [flag for flag in flags.values() if flag not in FLAGS]:
             raise request.error(f"{quoted(wrong[0])} is not 0 or 1. Use --label-column.", row)
         found = [raw.header[n] for n in labels if FLAGS[flags[n]]]
+        if all(is_blank(cells[n]) for n in labels):
+            return None
     elif isinstance(cell, int) or (isinstance(cell, str) and cell[:1].isalnum() and not separator):
         return cell  # the usual case, quickly
     else:
         found = [_plain(one, "label", row, request) for one in cell_labels(cell, separator)]
     kept = [one for one in dict.fromkeys(found) if not is_blank(one) and one not in _EXCEL_ERRORS]
-    return tuple(kept) if kept[1:] else kept[0] if kept else None
+    return tuple(kept) if kept[1:] else kept[0] if kept else None if found else ()
 
 
 def _plain(cell: Any, role: str, row: int, request: Request) -> Any:

@@ -170,6 +170,7 @@ def _parquet_sink(path: Path, columns: list[str], known: Any, added: list[type])
     import pyarrow.parquet as pq
 
     kinds = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+    kinds |= {list[kind]: pa.list_(item) for kind, item in kinds.items()}  # type: ignore[valid-type]
     types = [pa.string()] * (len(columns) - len(added)) if known is None else known.types
     schema = pa.schema(zip(columns, types + [kinds[kind] for kind in added], strict=True))
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from tokgraph.base.errors import TokgraphError
-from tokgraph.base.wording import quoted
+from tokgraph.base.wording import listing, quoted
 from tokgraph.model.predictor import Attention, Predictor
 from tokgraph.pages import render
+from tokgraph.tables.labels import label_key
 from tokgraph.uses.words import without, word_spans
 
 
@@ -52,14 +53,19 @@ class Explanation:
         return render("words.html", explanation=self)
 
 
-def explain(predictor: Predictor, text: str) -> Explanation:
-    """A word that the encoder does not read, being past `max_length`, scores 0."""
+def explain(predictor: Predictor, text: str, of: Any = None) -> Explanation:
+    """Explain the class `of`, or else the likeliest. A word past `max_length` scores 0."""
+    keys = list(map(label_key, predictor.model.classes))
+    if of is not None and label_key(of) not in keys:
+        classes = listing(list(map(quoted, predictor.model.classes)), 20)
+        raise TokgraphError(f"The model has no class {quoted(of)}. Choose from {classes}.")
     whole, tokens = predictor.run([text]), predictor.tokenizers[0].pieces(text)
     if whole.empty[0]:
         raise TokgraphError(f"The text {quoted(text)} has nothing that the encoder reads.")
     # Cut where the encoder does, or deleting a word would bring in later ones.
     read = text[: tokens[-1][2]] if whole.counts.cut else text
-    spans, label, task = word_spans(text), whole.labels[0], predictor.model.task
+    spans, task = word_spans(text), predictor.model.task
+    label = int(whole.probabilities.argmax()) if of is None else keys.index(label_key(of))
     shorter = [without(read, [span]) for span in spans if span[0] < len(read)]
     parts = [predictor.filled(part) for part in predictor.stream(shorter)]
     scores = np.zeros(len(spans))
@@ -70,5 +76,5 @@ def explain(predictor: Predictor, text: str) -> Explanation:
     ]
     edges = predictor.scorer.attention([tokenizer([text]) for tokenizer in predictor.tokenizers])
     attention = [(source, target, round(share, 4)) for source, target, share in edges]
-    confidence = round(float(whole.confidence[0]), 6)
+    confidence = round(float(whole.probabilities[0, label]), 6)
     return Explanation(text, predictor.model.classes[label], confidence, words, tokens, attention)

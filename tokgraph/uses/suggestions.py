@@ -31,7 +31,10 @@ def suggest(
     keyed = ((item, text, text_rank(text, 0)) for item, text in pile)
     for chunk in in_chunks((entry for entry in keyed if entry[2] not in known), "Reading"):
         found = predictor.run([text for _, text, _ in chunk])
-        margins, vectors = predictor.model.task.margin(found.logits), unit_rows(found.vectors)
+        margins, vectors = (
+            predictor.model.task.margin(found.logits, found.probabilities),
+            unit_rows(found.vectors),
+        )
         for row in np.flatnonzero(~found.empty):
             item, _, key = chunk[row]
             uncertain.add(margins[row], candidate := Candidate(key, item, vectors[row].copy()))

@@ -1,0 +1,87 @@
+"""Learning from what the classes are called, with few labels or none."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from tokgraph.graphs.dataset import TokenGraphs
+from tokgraph.graphs.networks import ClassReadout, Standardized
+from tokgraph.learning.examples import Examples
+from tokgraph.learning.linear import Linear
+from tokgraph.learning.training import Fit
+
+Prompts = Sequence[Sequence[np.ndarray]]  # for each class, the features of texts that name it
+ROUNDS, SHARPNESS = 3, 3  # of soft k-means; more rounds drift from the names toward topics
+LOGIT_SPREAD = 1.5  # without labels there is nothing to calibrate by
+
+
+def name_vectors(network: Standardized, names: Sequence[np.ndarray]) -> Tensor:
+    """Only how the names differ says something; all of them differ from texts in the same way."""
+    vectors = network.vectors(TokenGraphs.from_features(names, n_hops=0))
+    return network.unit_layers(vectors - vectors.mean(0))
+
+
+def name_classifier(network: Standardized, prompts: Prompts, texts: Tensor) -> Linear:
+    """The nearest class for the network's text vectors, by soft k-means from the prompts.
+
+    The clusters of `texts` move each class toward the texts that are like its name.
+    """
+    shares = 4.0 ** torch.arange(network.n_layers)  # meaning is mostly in the last layer
+    scales = (shares / shares.sum()).sqrt().repeat_interleave(texts.shape[1] // network.n_layers)
+    means = torch.stack([_mean_tokens(own).mean(0) for own in prompts])
+    names = network.unit_layers((means - means.mean(0)) / network.token_scale.cpu()) * scales
+    middle, centres = texts.mean(0), names
+    points = (texts - middle).mul_(scales)
+    for _ in range(ROUNDS):
+        logits = points @ centres.T
+        members = (SHARPNESS * logits / logits.std().clamp(min=1e-6)).softmax(1)
+        centres = normalize(normalize(members.T @ points) + names)
+    weight = (centres * scales).T * LOGIT_SPREAD / (points @ centres.T).std().clamp(min=1e-6)
+    return Linear(weight, -middle @ weight)
+
+
+def fit_names(prompts: Prompts, n_layers: int, unlabelled: Iterable[TokenGraphs]) -> Fit:
+    """A classifier of the mean token, from no label at all."""
+    network = ClassReadout(prompts[0][0].shape[1], n_layers, len(prompts)).requires_grad_(False)
+    chunks = iter(unlabelled)
+    if first := next(chunks, None):
+        network.standardize(first)
+        texts = torch.cat([network.vectors(graphs) for graphs in chain([first], chunks)])
+        linear = name_classifier(network, prompts, texts)
+        network.text_weight.copy_(linear.weight.T)
+        network.bias.copy_(linear.bias)
+    else:  # with no texts to centre by, the mean cosine to the prompts in the last layer
+        size = network.text_weight.shape[1] // n_layers
+        means = torch.stack([normalize(_mean_tokens(own)[:, -size:]).mean(0) for own in prompts])
+        centred = means - means.mean(0)
+        # Texts lie about a third as far apart along the names as the names themselves do.
+        spread = (means @ centred.T).std().clamp(min=1e-6) / 3
+        network.text_weight[:, -size:] = centred * LOGIT_SPREAD / spread
+    nothing = np.zeros((0, len(prompts)), np.float32)
+    return Fit(network, [], np.zeros(0, int), nothing, nothing)
+
+
+def with_stand_ins(examples: Examples, prompts: Prompts, n_hops: int) -> Examples:
+    """Add its prompts as the examples of each class that has none. They are never held out."""
+    missing = np.flatnonzero(~examples.targets.any(0)).tolist()
+    if not missing:
+        return examples
+    # Texts differ from prompts in one way, whatever their class.
+    means = torch.stack([_mean_tokens(own).mean(0) for own in prompts])
+    gap = (_mean_tokens(examples.graphs.features) - means[examples.labels]).mean(0)
+    labels = np.array([label for label in missing for _ in prompts[label]])
+    added = [(x + gap.numpy()).astype(np.float16) for label in missing for x in prompts[label]]
+    return Examples(
+        TokenGraphs.from_features([*examples.graphs.features, *added], n_hops),
+        np.concatenate([examples.targets, examples.task.targets(labels, len(prompts))]),
+        np.concatenate([examples.groups, examples.groups.max() + 1 + labels]),
+        picked=examples.picked,
+    )
+
+
+def _mean_tokens(features: Sequence[np.ndarray]) -> Tensor:
+    return torch.stack([torch.from_numpy(rows).float().mean(0) for rows in features])
