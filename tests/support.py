@@ -33,6 +33,17 @@ def make_corpus(n, seed=0):
     return list(rows), list(rows.values())
 
 
+def make_several(n, seed=0):
+    """`n` distinct texts with a word from each of their topics, which are from none to three."""
+    rng, rows = random.Random(seed), {}
+    while len(rows) < n:
+        labels = [topic for topic in TOPICS if rng.random() < 0.4]
+        words = [rng.choice(TOPICS[topic]) for topic in labels] + rng.sample(FILLER, 3)
+        rng.shuffle(words)
+        rows[" ".join(words)] = labels
+    return list(rows), list(rows.values())
+
+
 def write_csv(path, texts, labels, header=("text", "label")):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([header, *zip(texts, labels, strict=True)])

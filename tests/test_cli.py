@@ -60,13 +60,11 @@ def test_evaluate_takes_a_column_per_class(model_folder, tmp_path):
     assert json.loads(invoke("evaluate", model_folder, data, *options).stdout)["accuracy"] == 1
 
 
-def test_several_labels_are_refused_unless_they_name_one_class(encoder, model_folder, tmp_path):
+def test_a_model_of_one_label_is_not_scored_on_several(model_folder, tmp_path):
     data = write_csv(tmp_path / "a.csv", ["soup", "goal", "cake"], ["food", "sport", "food;sport"])
-    train = ["train", data, "-o", tmp_path / "m", "--encoder", encoder]
-    for command in (train, ["evaluate", model_folder, data]):
-        refused = invoke(*command)
-        assert (refused.exit_code, "cannot yet" in refused.output) == (1, True)
-        assert invoke(*command, "--label-separator", "none").exit_code == 0
+    refused = invoke("evaluate", model_folder, data)
+    assert (refused.exit_code, "row 4 has several labels" in refused.output) == (1, True)
+    assert invoke("evaluate", model_folder, data, "--label-separator", "none").exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -128,17 +128,19 @@ def test_texts_that_differ_in_what_can_decide_are_no_copies(first, second, label
     assert near_copy_groups([first, second], labels).tolist() == [0, 1]
 
 
-def test_the_estimate_after_suggest_leaves_out_the_hard_texts(classifier):
+@pytest.mark.parametrize(
+    ("n", "n_random", "n_scored"), [(8, 1, 101), (160, 20, 120), (320, 40, 40)]
+)
+def test_the_estimate_after_suggest_leaves_out_the_hard_texts(n, n_random, n_scored, classifier):
     (texts, labels), model = noisy_corpus(100, 2), classifier()
-    places = model.fit(texts, labels).suggest(NEW, 160)
-    assert sum(places.at_random) == 20
+    places = model.fit(texts, labels).suggest(NEW, n)
+    assert sum(places.at_random) == n_random
     more = [*texts, *(NEW[n] for n in places)], [*labels, *NEW_LABELS[places]]
-    told = classifier().fit(*more, at_random=[True] * 100 + places.at_random)
+    told = classifier().fit(*more, at_random=[None] * 100 + places.at_random)
     assert told.estimate_ == model.fit(*more).estimate_
-    assert told.estimate_.n == 120
+    assert (told.estimate_.n, told.estimate_.leans_low) == (n_scored, n == 160)
     assert told.estimate_.low < told.score(NEW, NEW_LABELS) < told.estimate_.high
-    assert classifier().fit(*more).estimate_.accuracy < told.estimate_.accuracy - 0.05
-    with pytest.raises(TokgraphError, match="True or False for each text"):
+    with pytest.raises(TokgraphError, match="or None for each text"):
         classifier().fit(*more, at_random=places.at_random)
 
 

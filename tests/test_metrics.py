@@ -25,7 +25,7 @@ def test_no_prediction_is_wrong_and_no_class():
 
 
 def test_the_interval_is_wilsons():
-    assert wilson_interval(8, 10) == pytest.approx((0.4902, 0.9433), abs=1e-4)
+    assert wilson_interval(np.arange(10) < 8) == pytest.approx((0.4902, 0.9433), abs=1e-4)
 
 
 def test_calibration_error_weighs_each_bins_gap():

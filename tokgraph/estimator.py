@@ -71,7 +71,7 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
     array(['delivery'], dtype='<U8')
     """
 
-    _picked: frozenset[bytes] = frozenset()  # hashes of the hard texts that `suggest` gave
+    _suggested: Mapping[bytes, bool] = {}  # by a text's hash, whether it was drawn at random
     _matrix: list[Any] | None = None  # the classes of the columns, if `fit` got a matrix
 
     def __init__(
@@ -99,9 +99,9 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         labels : for each text a label or a list of labels, or a 0/1 matrix; `predict` answers in
             the same form. Rows with None or NaN, and empty texts, are left out
         unlabelled : at least 100 more texts of the same kind, to learn from
-        at_random : one bool per text: whether it is a random sample of the texts to come. Only
-            those count in `estimate_`. By default all are, but for those that this estimator's
-            `suggest` picked for being hard
+        at_random : for each text that came from `suggest`, its entry in that list's `at_random`,
+            and None for any other. It keeps `estimate_` true. Without it, the estimator knows the
+            texts that it suggested itself
         """
         if self.class_weight not in (None, "balanced"):
             raise TokgraphError(
@@ -123,10 +123,18 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         if missing := labels.count(None):
             notes.append(f"Left out {missing:,} of the texts for having no label.")
         check_training_size(labels, "The training data")
-        picked = self._picked_rows(texts, at_random)
+        at_random = self._at_random(texts, at_random)
         recipe, switch = recipe_for(texts or extra, self.recipe, changes, self.encoder, classes)
         model, self.suspects_, more = fit_texts(
-            texts, labels, recipe, self._seed(), Runtime.resolve(), MEMORY, extra, picked, classes
+            texts,
+            labels,
+            recipe,
+            self._seed(),
+            Runtime.resolve(),
+            MEMORY,
+            extra,
+            at_random,
+            classes,
         )
         _warn(notes + switch + more)
         self._holding(model, fitted_here=True)._matrix = columns
@@ -233,7 +241,7 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         chosen = suggest(self._predictor(texts), enumerate(texts), int(n), exclude)
         places = Suggestions(place for place, _ in chosen)
         places.at_random = [drawn for _, drawn in chosen]
-        self._picked = self._picked | {text_rank(texts[n], 0) for n, drawn in chosen if not drawn}
+        self._suggested = {**self._suggested, **{text_rank(texts[n], 0): r for n, r in chosen}}
         return places
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -291,12 +299,12 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         _warn(counts.notes(self.model_.encoder), depth=4)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _picked_rows(self, texts: list[str], at_random: Any) -> set[int]:
-        if at_random is None:
-            return {row for row, text in enumerate(texts) if text_rank(text, 0) in self._picked}
-        if (mask := np.asarray(at_random)).shape != (len(texts),) or mask.dtype != bool:
-            raise TokgraphError("Expected at_random to hold True or False for each text.")
-        return set(np.flatnonzero(~mask).tolist())
+    def _at_random(self, texts: list[str], given: Any) -> list[bool | None]:
+        if given is None:
+            return [self._suggested.get(text_rank(text, 0)) for text in texts]
+        if len(given := list(given)) != len(texts) or not set(given) <= {True, False, None}:
+            raise TokgraphError("Expected at_random to hold True, False or None for each text.")
+        return given
 
     def _seed(self) -> int:
         generator = check_random_state(self.random_state)  # also refuses what is no seed

@@ -20,7 +20,7 @@ from reading import delimited, every_text, pairs, read_in_process
 from tokgraph.base.errors import TokgraphError
 from tokgraph.tables import formats
 from tokgraph.tables.corpus import read_corpus
-from tokgraph.tables.labels import check_classes, one_label_each
+from tokgraph.tables.labels import check_classes
 from tokgraph.tables.reader import open_table
 
 HEADER = ("text", "label")
@@ -251,10 +251,6 @@ def test_several_labels_in_a_cell_are_never_a_class(save, cell):
     path = save(delimited([HEADER, ("a", "3"), ("b", "4"), ("c", cell)]))
     corpus = read_corpus(path)
     assert corpus.labels == ["3", "4", ("3", "4")]
-    with pytest.raises(TokgraphError, match='"c" has several labels.*cannot yet'):
-        check_classes(corpus.texts, corpus.labels, "a.csv")
-    with open_table(path, labelled=True) as table, pytest.raises(TokgraphError, match="row 4"):
-        list(one_label_each(table.rows, ["3", "4"], table.name))
     assert read_corpus(path, label_separator="none").labels == ["3", "4", cell]
 
 
@@ -267,7 +263,7 @@ def test_ordinary_labels_are_not_split(save):
 
 def test_named_columns_of_zeros_and_ones(save):
     path = save("text,a,b,urgent\nx,1,1,0\ny,,TRUE,1\nz,0,0,2\n")
-    assert read_corpus(path, label_column=["a", "b"]).labels == [("a", "b"), "b", None]
+    assert read_corpus(path, label_column=["a", "b"]).labels == [("a", "b"), "b", ()]
     with pytest.raises(TokgraphError, match='row 4: "2" is not 0 or 1'):
         read_corpus(path, label_column=["a", "urgent"])
 

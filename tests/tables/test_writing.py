@@ -216,7 +216,7 @@ def test_a_sheet_tells_which_rows_were_drawn_at_random(tmp_path, suffix):
         with open_table(source) as table, open_writer(path, sheet_table(table), SHEET) as writer:
             writer.write([sheet_cells(row, at_random=row.number == 1) for row in table.rows])
     corpus = read_corpus(path, text_column="6", no_header=True)  # meant for the files beside it
-    assert (corpus.texts, corpus.sampled) == (["=a", "b"], [True, False])
+    assert (corpus.texts, corpus.at_random) == (["=a", "b"], [True, False])
 
 
 @pytest.mark.parametrize(
@@ -237,10 +237,10 @@ def test_only_untouched_sheets_are_replaced(tmp_path, content, is_replaced):
     assert (path.read_text() != content) == is_replaced
 
 
-def test_only_rows_of_sheets_can_be_unsampled(save):
+def test_only_rows_of_sheets_say_how_they_were_drawn(save):
     sheet = save("source_row,text,label\n2,a,x\n", "sheet.csv")
     corpus = read_corpus(sheet, save("Body,drawn,label\nb,as uncertain,y\n"))
-    assert (corpus.sampled, corpus.text_columns) == ([False, True], ["Body"])
+    assert (corpus.at_random, corpus.text_columns) == ([False, None], ["Body"])
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

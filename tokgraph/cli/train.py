@@ -97,10 +97,17 @@ def train(
 
     settings, notes = recipe_for(corpus.texts or extra, recipe, changes, encoder, classes)
     shared.say(notes)
-    picked = {row for row, sampled in enumerate(corpus.sampled) if not sampled}
     runtime, store = Runtime.resolve(), shared.feature_store(cache)
     model, suspects, notes = fit_texts(
-        corpus.texts, corpus.labels, settings, seed, runtime, store, extra, picked, classes
+        corpus.texts,
+        corpus.labels,
+        settings,
+        seed,
+        runtime,
+        store,
+        extra,
+        corpus.at_random,
+        classes,
     )
     if [name.strip().lower() for name in corpus.text_columns] != ["text"]:  # the first guess anyway
         model.about = model.about.model_copy(update={"text_columns": list(corpus.text_columns)})
@@ -116,7 +123,7 @@ def train(
             f"{largest}{', ...' if len(sizes) > 10 else '.'}",
             *notes,
             *_suspect_lines(suspects[:n_suspects], corpus),
-            *_estimate_lines(model, bool(picked)),
+            *_estimate_lines(model, False in corpus.at_random),
             f"Saved the model to {output}.",
         ]
     )
@@ -137,6 +144,8 @@ def _estimate_lines(model: "Model", any_picked: bool) -> list[str]:
         )
     if not estimate:
         return [*lines, "Estimated accuracy: unknown, because no text could be held out for it."]
+    if estimate.leans_low:
+        lines.append("Until the sheets have 30 rows drawn at random, the estimate tends to be low.")
     lines += ["On held-out texts:", *shared.class_table(estimate.model_dump()["per_class"])]
     if estimate.micro_f1 is not None:
         lines.append(f"Estimated micro-F1, with several labels per text: {estimate.micro_f1:.3f}.")

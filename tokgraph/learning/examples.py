@@ -1,7 +1,7 @@
 """The labelled graphs that a network learns from, their folds, and their collated form on disk."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -29,14 +29,15 @@ class Examples:
     targets : a 0/1 matrix, [texts, classes]
     groups : a number per text, equal for copies and near copies
     task : what the targets mean
-    picked : the places of texts that were picked for being hard, and so are no random sample
+    at_random : by the place of each text that came from `suggest`, whether it was drawn at random
+        or picked for being hard
     """
 
     graphs: TokenGraphs
     targets: np.ndarray
     groups: np.ndarray
     task: Task = SingleLabel()
-    picked: Sequence[int] = ()
+    at_random: Mapping[int, bool] = field(default_factory=dict)
 
     @property
     def labels(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The one way to a model, for the pipeline, the commands and the estimator."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -57,12 +57,13 @@ def fit_texts(
     runtime: Runtime,
     store: FeatureStore,
     unlabelled: Sequence[str] = (),
-    picked: Container[int] = (),
+    at_random: Sequence[bool | None] = (),
     descriptions: Mapping[Any, str] | None = None,
 ) -> Trained:
     """Train on checked texts and cleaned labels, with a tuple for several labels or for none.
 
-    The rows in `picked` are no random sample. `descriptions` has every class, if they were listed.
+    `at_random` says how `suggest` came by each text, or None. `descriptions` has every class, if
+    they were listed.
     """
     task: Task = MultiLabel() if has_several(labels) else SingleLabel()
     if isinstance(task, MultiLabel):
@@ -89,7 +90,11 @@ def fit_texts(
         task.targets(task.numbers(labels, classes), len(classes)),
         near_copy_groups(texts, labels),
         task,
-        picked=[n for n, row in enumerate(order) if row in picked],
+        {
+            n: bool(at_random[row])
+            for n, row in enumerate(order)
+            if at_random and at_random[row] is not None
+        },
     )
     prompts: Prompts = []
     unseen = not examples.targets.any(0).all()

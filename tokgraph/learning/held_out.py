@@ -15,6 +15,8 @@ from tokgraph.model.task import MultiLabel
 from tokgraph.protocol.metrics import classification_scores, is_right, wilson_interval
 
 OFFSET_SPREAD, SCALE_SPREAD = 1.0, 0.5  # prior deviations of the offsets, and of the log scale
+FEW_PICKED = 0.1  # of all the texts: so few hard ones hardly bias the others' scores
+ENOUGH_DRAWN = 30  # random rows of sheets, to estimate from those alone
 
 
 def calibrate(examples: Examples, fit: Fit, balanced: bool) -> Calibration:
@@ -70,19 +72,35 @@ def calibrate_several(examples: Examples, fit: Fit) -> tuple[Calibration, MultiL
 
 
 def estimate(model: Model, examples: Examples, fit: Fit) -> Estimate | None:
-    """From the held-out texts that are a random sample, with copies counted once."""
-    if not len(rows := _sample(examples, fit)):
+    """From the held-out texts that are a random sample, with copies counted once.
+
+    Hard texts are picked where the earlier ones leave gaps, so a model has no substitute for an
+    earlier text that is held out. Once they are many, the first texts therefore score too low, and
+    only those that `suggest` drew at random can say how good the model is at best.
+    """
+    rows, drawn = _sample(examples, fit), None
+    if list(examples.at_random.values()).count(False) > FEW_PICKED * len(examples.targets):
+        drawn = np.isin(fit.held_out[rows], list(examples.at_random))
+        if drawn.sum() >= ENOUGH_DRAWN:
+            rows, drawn = rows[drawn], None
+    if not len(rows):
         return None
     actual = examples.labels[fit.held_out[rows]]
     predicted = model.task.labels(model.task.decide(model.probabilities(fit.logits[rows])))
-    scores = classification_scores(actual, predicted, model.classes)
-    low, high = wilson_interval(int(is_right(actual, predicted).sum()), len(rows))
+    scores, right = (
+        classification_scores(actual, predicted, model.classes),
+        is_right(actual, predicted),
+    )
+    low, high = wilson_interval(right)
+    if drawn is not None:
+        high = max(high, wilson_interval(right[drawn])[1])
     return Estimate(
         **{key: scores[key] for key in ("accuracy", "n", "per_class")},
         micro_f1=scores.get("micro_f1"),
         low=low,
         high=high,
         baseline=float(np.unique(actual, axis=0, return_counts=True)[1].max() / len(rows)),
+        leans_low=drawn is not None,
     )
 
 
@@ -98,7 +116,7 @@ def trust_scale(model: Model, examples: Examples, fit: Fit) -> TrustScale | None
 
 def _sample(examples: Examples, fit: Fit) -> np.ndarray:
     """Places in `fit.held_out`."""
-    rows = np.flatnonzero(~np.isin(fit.held_out, examples.picked))
+    rows = np.flatnonzero([examples.at_random.get(n, True) for n in fit.held_out.tolist()])
     return rows[_once(examples.groups[fit.held_out[rows]])]
 
 

@@ -79,7 +79,7 @@ def with_stand_ins(examples: Examples, prompts: Prompts, n_hops: int) -> Example
         TokenGraphs.from_features([*examples.graphs.features, *added], n_hops),
         np.concatenate([examples.targets, examples.task.targets(labels, len(prompts))]),
         np.concatenate([examples.groups, examples.groups.max() + 1 + labels]),
-        picked=examples.picked,
+        at_random=examples.at_random,
     )
 
 

@@ -32,6 +32,7 @@ class Estimate(Settings):
     high: float
     n: int
     baseline: float | None = None  # the accuracy of always guessing the largest class
+    leans_low: bool = False  # whether it rests on texts that labels from `suggest` have biased
     micro_f1: float | None = None
     per_class: dict[str, ClassScores] = Field(default={}, repr=False)
 

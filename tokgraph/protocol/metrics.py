@@ -49,11 +49,13 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray, n_bins: int = 1
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
 
 
-def wilson_interval(right: int, n: int) -> tuple[float, float]:
-    """A 95% interval for the share `right` of `n` trials, which holds for small `n` too."""
+def wilson_interval(right: np.ndarray) -> tuple[float, float]:
+    """A 95% interval for the share of trials that are `right`, which holds for a few too."""
     from scipy.stats import binomtest
 
-    low, high = binomtest(right, n).proportion_ci(method="wilson")
+    if not len(right):
+        return 0.0, 1.0
+    low, high = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
     return float(low), float(high)
 
 

@@ -30,7 +30,7 @@ class Corpus:
     sources: list[str]  # the file that each text is in
     rows: list[int]  # and where
     notes: list[str]
-    sampled: list[bool] = field(default_factory=list)  # each text's `Row.sampled`
+    at_random: list[bool | None] = field(default_factory=list)  # each text's `Row.at_random`
     text_columns: Sequence[str] = ()  # of the first file that is not a sheet from `suggest`
 
 
@@ -55,7 +55,7 @@ def read_corpus(*sources: str | Path, **options: Any) -> Corpus:
                 corpus.labels.append(row.label)
                 corpus.sources.append(table.name)
                 corpus.rows.append(row.number)
-                corpus.sampled.append(row.sampled)
+                corpus.at_random.append(row.at_random)
         corpus.notes += table.notes + blank.notes(table.name, "left out for having no text")
         corpus.notes += unlabelled.notes(table.name, "not trained on for having no label")
         if not corpus.text_columns and not is_sheet(table.columns):

@@ -164,8 +164,10 @@ def _rows(raw: RawTable, texts: list[int], labels: list[int], request: Request) 
             label = None
             if labels and (answer is None or cells[answer] not in ("reject", "ignore")):
                 label = _label(cells, labels, number, raw, request)
-            sampled = not is_sheet if drawn is None else label_key(cells[drawn]) == sheets.AT_RANDOM
-            yield Row(number, cells, text, label, sampled)
+            at_random = None
+            if is_sheet:
+                at_random = drawn is not None and label_key(cells[drawn]) == sheets.AT_RANDOM
+            yield Row(number, cells, text, label, at_random)
     for finding, tally in request.tallies.items():
         request.notes += tally.notes(request.name, finding)
 

@@ -23,7 +23,7 @@ class Row:
     cells: list[Any]
     text: str
     label: Label | tuple[Label, ...] | None  # a tuple holds two or more
-    sampled: bool = True  # False if `suggest` chose the row other than at random
+    at_random: bool | None = None  # in a sheet from `suggest`: drawn so, or picked for being hard
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Which texts to label next: uncertain ones, unlike each other (Zhdanov 2019)."""
+"""Which texts to label next: uncertain ones, each of which stands for many other uncertain ones."""
 
 import heapq
 from collections.abc import Iterable
@@ -13,7 +13,8 @@ from tokgraph.model.predictor import Predictor
 from tokgraph.protocol.splits import text_rank
 
 # Candidates per suggestion. Many give variety, unless that takes in texts that are not uncertain.
-FEWEST, MOST, POOL_SHARE = 3, 12, 1 / 6
+FEWEST, MOST, CANDIDATE_SHARE = 3, 12, 1 / 6
+COVERED, COVERED_SHARE = (2000, 8000), 1 / 3  # the uncertain texts that suggestions stand for
 RANDOM_EVERY = 8  # hard texts say nothing about accuracy, so some are a sample of the pile
 T = TypeVar("T")
 
@@ -26,7 +27,11 @@ def suggest(
     Each item of the pile comes with its text. None that is chosen has an empty text, a copy of
     another's, or one in `exclude`.
     """
-    uncertain, drawn = Shortlist[T](MOST * n), Shortlist[T](n // RANDOM_EVERY)
+    uncertain, drawn = (
+        Shortlist[T](int(np.clip(2 * MOST * n, *COVERED))),
+        Shortlist[T](n // RANDOM_EVERY),
+    )
+    total = np.zeros(1, np.float32)
     known = {text_rank(text, 0) for text in exclude}
     keyed = ((item, text, text_rank(text, 0)) for item, text in pile)
     for chunk in in_chunks((entry for entry in keyed if entry[2] not in known), "Reading"):
@@ -35,15 +40,21 @@ def suggest(
             predictor.model.task.margin(found.logits, found.probabilities),
             unit_rows(found.vectors),
         )
+        total = total + vectors.sum(0)
         for row in np.flatnonzero(~found.empty):
             item, _, key = chunk[row]
             uncertain.add(margins[row], candidate := Candidate(key, item, vectors[row].copy()))
             drawn.add(int.from_bytes(key[-8:]), candidate)
 
     at_random = {one.key: one.item for one in drawn.lowest()}
-    candidates = [one for one in uncertain.lowest() if one.key not in at_random]
-    candidates = candidates[: max(FEWEST * n, int(POOL_SHARE * uncertain.n_seen))]
-    chosen = [(item, False) for item in _varied(candidates, n - len(at_random))]
+    hardest = [one for one in uncertain.lowest() if one.key not in at_random]
+    n_candidates = int(np.clip(CANDIDATE_SHARE * uncertain.n_seen, FEWEST * n, MOST * n))
+    hardest = hardest[: max(n_candidates, int(COVERED_SHARE * uncertain.n_seen))]
+    places: Iterable[int] = range(len(hardest))
+    if len(hardest) > n - len(at_random):
+        centred = np.stack([one.vector for one in hardest]) - total / uncertain.n_added
+        places = _covering(unit_rows(centred), n_candidates, n - len(at_random))
+    chosen = [(hardest[place].item, False) for place in sorted(places)]
     # Spread through the sheet, so that one filled in only partly has its share of them.
     for place, item in enumerate(at_random.values(), 1):
         chosen.insert(place * RANDOM_EVERY - 1, (item, True))
@@ -61,11 +72,16 @@ class Shortlist(Generic[T]):
     """The candidates with the lowest scores, in memory that does not grow with the stream."""
 
     def __init__(self, size: int) -> None:
-        self.size, self.n_seen = size, 0
+        self.size, self.n_added, self.n_seen = (
+            size,
+            0,
+            0,
+        )  # the last leaves out copies that it holds
         self._heap: list[tuple[float, int, Candidate[T]]] = []
         self._held: set[bytes] = set()
 
     def add(self, score: float, candidate: Candidate[T]) -> None:
+        self.n_added += 1
         if candidate.key not in self._held:
             self.n_seen += 1
             self._held.add(candidate.key)
@@ -77,16 +93,17 @@ class Shortlist(Generic[T]):
         return [entry[2] for entry in sorted(self._heap, reverse=True)]
 
 
-def _varied(candidates: list[Candidate[T]], n: int) -> list[T]:
-    """The candidate at the heart of each of `n` clusters, in the order given."""
-    from sklearn.cluster import KMeans
-
-    if len(candidates) <= n:
-        return [one.item for one in candidates]
-    vectors = np.stack([one.vector for one in candidates])
-    distances = KMeans(n, n_init=1, max_iter=20, random_state=0).fit_transform(vectors)
+def _covering(vectors: np.ndarray, n_candidates: int, n: int) -> list[int]:
+    """`n` of the first vectors, such that all are near one: facility location, by lazy greedy."""
+    cosines, covered = vectors[:n_candidates] @ vectors.T, np.zeros(len(vectors), np.float32)
+    gains = [(-np.inf, place) for place in range(len(cosines))]  # upper bounds, as a heap
     chosen: list[int] = []
-    for to_centre in distances.T:
-        to_centre[chosen] = np.inf
-        chosen.append(int(to_centre.argmin()))
-    return [candidates[place].item for place in sorted(chosen)]
+    while len(chosen) < n:
+        place = heapq.heappop(gains)[1]
+        gain = float((cosines[place] - covered).clip(min=0).sum())
+        if gains and gain < -gains[0][0]:
+            heapq.heappush(gains, (-gain, place))
+        else:
+            chosen.append(place)
+            covered = np.maximum(covered, cosines[place])
+    return chosen
