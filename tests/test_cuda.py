@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from support import build_encoder, make_corpus
+from support import build_encoder, make_corpus, make_several
 
 from tokgraph import Predictor, TokenEncoder, TokgraphError
 from tokgraph.encoding.embedding import embed
@@ -57,6 +57,13 @@ def test_a_model_from_the_gpu_learns_and_predicts_the_same_on_a_cpu(
 def test_a_seed_repeats(recipe, classifier, corpus):
     first, second = (classifier(recipe).fit(*corpus).predict_proba(TEXTS[:200]) for _ in range(2))
     np.testing.assert_allclose(first, second, atol=1e-5)
+
+
+def test_several_labels_and_names_alone_are_learned(classifier):
+    assert classifier().fit(*make_several(120)).score(*make_several(200, seed=1)) > 0.9
+    named = classifier().set_params(classes=sorted(set(LABELS)))
+    assert named.fit([], [], TEXTS[:300]).score(TEXTS, LABELS) > 0.9
+    assert named.fit(TEXTS[:2], LABELS[:2], TEXTS[:300]).score(TEXTS, LABELS) > 0.8
 
 
 def test_a_full_card_is_one_line(tmp_path):

@@ -38,6 +38,8 @@ SEARCH_TEXTS = 20_000  # the most that a cross-validation would predict at once
 
 
 class Suggestions(list[int]):
+    """Places in a pile. `at_random` says of each whether it was drawn so, or picked as hard."""
+
     at_random: list[bool]
 
 
@@ -107,10 +109,9 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
             raise TokgraphError(
                 f'class_weight is {self.class_weight!r}: should be "balanced" or None.'
             )
-        changes = {
-            **(self.settings or {}),
-            **({"train.balanced": True} if self.class_weight else {}),
-        }
+        changes = dict(self.settings or {})
+        if self.class_weight:
+            changes["train.balanced"] = True
         make_recipe(self.recipe, changes, encoder=self.encoder)  # so that a bad one is named first
         texts = as_texts(texts)
         extra = [] if unlabelled is None else as_texts(unlabelled, "unlabelled")

@@ -18,7 +18,7 @@ class TokenEncoder:
     Parameters
     ----------
     name : a name on the Hub, or a folder
-    **settings : `revision`, `layers`, `max_length` and `prefix`, as in a recipe's `encoder`
+    **settings : `revision`, `layers`, `max_length`, `prefix` and `spell_emoji`, as in a recipe
 
     Examples
     --------

@@ -3,7 +3,6 @@
 A new text links only to training texts, so no test text affects another.
 """
 
-from collections import Counter
 from functools import lru_cache
 
 import numpy as np
@@ -42,7 +41,6 @@ class SimpleSTC(nn.Module):
         self.known = split_words(_outside_texts(task, settings) or task.take(task.train), settings)
         self.vocabulary = Vocabulary(self.known, settings.min_count if settings.outside else 1)
         graph = self.vocabulary.pmi(self.known, settings.window)
-        self.spread = Counter(word for words in self.known for word in set(words))
         self.words = PooledGCN(graph, hidden, settings.dropout)
         self.inputs = lru_cache(maxsize=2)(self._inputs)
         size = self.inputs(tuple(task.train))[1].shape[1]
@@ -83,9 +81,7 @@ class SimpleSTC(nn.Module):
 
     def _weights(self, vocabulary: Vocabulary, documents: Documents) -> sparse.csr_array:
         """TF-IDF by the outside texts, which need not know the word."""
-        spread = np.array([self.spread[word] for word in vocabulary.words])
-        rarity = np.log((len(self.known) + 1) / (spread + 1)) + 1
-        return mean_rows(vocabulary.counts(documents) @ sparse.diags_array(rarity))
+        return mean_rows(vocabulary.tfidf(documents, self.known, norm=None))
 
 
 def _outside_texts(task: Task, settings: Settings) -> list[str]:

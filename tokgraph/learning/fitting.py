@@ -1,8 +1,8 @@
 """The one way to a model, for the pipeline, the commands and the estimator."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,27 +85,18 @@ def fit_texts(
     def encoded(some: Sequence[str]) -> list[np.ndarray]:
         return [*chain(*stream_features(some, spec, runtime, store))]
 
-    examples = Examples(
-        TokenGraphs.from_features(encoded(texts), n_hops),
-        task.targets(task.numbers(labels, classes), len(classes)),
-        near_copy_groups(texts, labels),
-        task,
-        {
-            n: bool(at_random[row])
-            for n, row in enumerate(order)
-            if at_random and at_random[row] is not None
-        },
-    )
-    prompts: Prompts = []
-    unseen = not examples.targets.any(0).all()
-    if descriptions and (any(descriptions.values()) or name_texts(classes) or unseen):
-        worded = class_prompts({label: descriptions[label] for label in classes})
-        features = iter(encoded([*chain(*worded)]))
-        prompts = [[next(features) for _ in own] for own in worded]
-    # A description stands for the name in what learns from one text per class.
-    names = [np.concatenate([own[0], *own[len(TEMPLATES) :][:1]]) for own in prompts]
-    if not prompts and recipe.train.class_names:
-        names = encoded(name_texts(classes))
+    graphs = TokenGraphs.from_features(encoded(texts), n_hops)
+    targets = task.targets(task.numbers(labels, classes), len(classes))
+    origins = enumerate(at_random[row] for row in order) if at_random else ()
+    suggested = {n: bool(drawn) for n, drawn in origins if drawn is not None}
+    examples = Examples(graphs, targets, near_copy_groups(texts, labels), task, suggested)
+
+    # Codes with no description say nothing, which matters only to a class that has no example.
+    needed = isinstance(task, SingleLabel) and not targets.any(0).all()
+    if descriptions and (needed or name_texts(classes) or any(descriptions.values())):
+        names, prompts = _described({label: descriptions[label] for label in classes}, encoded)
+    else:
+        names, prompts = encoded(name_texts(classes) if recipe.train.class_names else []), []
     chunks = stream_features(pool if recipe.train.unlabelled else [], spec, runtime, store)
     others = (TokenGraphs.from_features(chunk, n_hops) for chunk in chunks)
 
@@ -149,6 +140,16 @@ def fit_model(
     model.about = about.model_copy(update={"estimate": held_out.estimate(model, examples, fit)})
     model.trust_scale = held_out.trust_scale(model, examples, fit)
     return model, fit
+
+
+def _described(
+    descriptions: Mapping[Any, str], encoded: Callable[[list[str]], list[np.ndarray]]
+) -> tuple[list[np.ndarray], Prompts]:
+    """The features of each class's name and description together, and those of its prompts."""
+    worded = class_prompts(descriptions)
+    features = iter(encoded([*chain(*worded)]))
+    prompts = [[rows for rows in islice(features, len(own)) if len(rows)] for own in worded]
+    return [np.concatenate([own[0], *own[len(TEMPLATES) :][:1]]) for own in prompts], prompts
 
 
 def _recipe_as_used(

@@ -15,7 +15,8 @@ from tokgraph.learning.linear import Linear
 from tokgraph.learning.training import Fit
 
 Prompts = Sequence[Sequence[np.ndarray]]  # for each class, the features of texts that name it
-ROUNDS, SHARPNESS = 3, 3  # of soft k-means; more rounds drift from the names toward topics
+ROUNDS, SHARPNESS = 4, 6  # of soft k-means
+ANCHOR = 1.5  # a name's weight against its cluster's; with less, classes drift toward topics
 LOGIT_SPREAD = 1.5  # without labels there is nothing to calibrate by
 
 
@@ -39,7 +40,7 @@ def name_classifier(network: Standardized, prompts: Prompts, texts: Tensor) -> L
     for _ in range(ROUNDS):
         logits = points @ centres.T
         members = (SHARPNESS * logits / logits.std().clamp(min=1e-6)).softmax(1)
-        centres = normalize(normalize(members.T @ points) + names)
+        centres = normalize(normalize(members.T @ points) + ANCHOR * names)
     weight = (centres * scales).T * LOGIT_SPREAD / (points @ centres.T).std().clamp(min=1e-6)
     return Linear(weight, -middle @ weight)
 

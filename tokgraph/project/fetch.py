@@ -15,7 +15,7 @@ from pathlib import Path
 from tokgraph.base.errors import TokgraphError, first_line
 from tokgraph.base.files import atomic_file
 
-Rows = Iterator[tuple[str, str]]
+Pairs = Iterator[tuple[str, str]]  # a text and its label
 GITHUB = "https://raw.githubusercontent.com"
 MIRROR = f"{GITHUB}/nilavghosh/DocumentSimilarity"
 
@@ -24,23 +24,23 @@ MIRROR = f"{GITHUB}/nilavghosh/DocumentSimilarity"
 class Source:
     checksums: dict[str, str]  # of the data files themselves, since archives get repacked
     mirrors: list[list[str]]  # each is a full set of addresses
-    parse: Callable[[str, str], Rows]  # a data file's name and content -> texts and labels
+    parse: Callable[[str, str], Pairs]  # a data file's name and content -> texts and labels
 
 
-def _tweets(name: str, content: str) -> Rows:
+def _tweets(name: str, content: str) -> Pairs:
     for line in content.split("\n"):
         if line.strip():
             yield json.loads(line)["text"], name.split("_")[0]
 
 
-def _snippets(name: str, content: str) -> Rows:
+def _snippets(name: str, content: str) -> Pairs:
     for line in content.split("\n"):
         if line.strip():
             text, label = line.strip().rsplit(" ", 1)
             yield text, label
 
 
-def _news(name: str, content: str) -> Rows:
+def _news(name: str, content: str) -> Pairs:
     # A record is eight lines, any of which may be empty. The title is first, the category seventh.
     lines = content.split("\r\n")
     yield from (row for row in zip(lines[::8], lines[6::8], strict=False) if row[0].strip())

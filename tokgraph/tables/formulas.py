@@ -13,7 +13,12 @@ def guard(text: str) -> str:
 
 
 def unguard(text: str) -> str:
-    """The inverse of `guard`, for cells of a CSV or TSV file that we wrote."""
+    """The inverse of `guard`, for cells of a CSV or TSV file that we wrote.
+
+    Parameters
+    ----------
+    text : one cell
+    """
     return text[1:] if text.startswith("'") and _needs_guard(text[1:]) else text
 
 

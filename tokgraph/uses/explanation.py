@@ -26,14 +26,25 @@ class Word:
 
 @dataclass(frozen=True)
 class Explanation:
+    """Why a text has a class. A notebook shows it in colour.
+
+    Attributes
+    ----------
+    text, label, confidence : the text, the class that is explained, and its probability
+    words : each with its `text`, `start`, `end` and `score`
+    tokens : the graph's nodes, each with its start and end in the text
+    attention : source node, target node, and the share of the target's attention
+    """
+
     text: str
     label: Any
     confidence: float
     words: list[Word]
-    tokens: list[tuple[str, int, int]]  # the graph's nodes, each with its start and end
+    tokens: list[tuple[str, int, int]]
     attention: Attention
 
     def to_dict(self) -> dict[str, Any]:
+        """As plain values, for JSON."""
         return asdict(self)
 
     def pieces(self) -> list[tuple[str, float | None, float]]:
