@@ -133,7 +133,7 @@ def _estimate_lines(model: "Model", any_picked: bool) -> list[str]:
     estimate, balanced, lines = model.about.estimate, model.about.recipe.train.balanced, []
     if not model.about.n_labelled:
         if not model.about.recipe.train.unlabelled:
-            lines.append("--unlabelled, with some hundred of your texts, makes this far better.")
+            lines.append("--unlabelled, with some hundred of your texts, usually does better.")
         return [
             *lines,
             "With no labels, there is no estimate of accuracy and confidences are rough.",
