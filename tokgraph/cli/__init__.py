@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from tokgraph.base.process import VARIABLES, exit_on_mistake
-from tokgraph.cli import evaluate, explain, predict, project, suggest, train
+from tokgraph.cli import evaluate, explain, predict, project, suggest, train, web
 
 
 @contextmanager
@@ -47,6 +47,7 @@ for command in (
     evaluate.evaluate,
     explain.explain,
     suggest.suggest,
+    *web.COMMANDS,
     project.init,
     project.fetch,
 ):

@@ -1,0 +1,5 @@
+"""The commands that start a server."""
+
+import click
+
+COMMANDS: list[click.Command] = []

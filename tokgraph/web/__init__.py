@@ -1,0 +1,1 @@
+"""The ways in over HTTP: the prediction server and the labelling page."""
