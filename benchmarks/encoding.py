@@ -35,7 +35,7 @@ def run(corpus: Path, n_texts: int, rounds: int, name: str) -> None:
         "tokgraph without oneDNN's operators": lambda some: plain(tokenizer(some)),
         "sentence-transformers": peer,
     }
-    if runtime.precision != "fp32":
+    if runtime.precision in ("bf16", "fp16"):
         half = load_peer(model_kwargs={"dtype": PRECISIONS[runtime.precision]})
         for size in (16, 32):
             encode = partial(half.encode, batch_size=size, output_value="token_embeddings")

@@ -4,7 +4,7 @@ Packed, texts of any lengths are one row, so that no token is padding and every 
 Only attention has to know where a text ends, and transformers lets us supply that one function.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, chain, groupby
 from typing import Any, Literal
 
@@ -55,19 +55,24 @@ def model_inputs(model: Any, batch: list[Tokens], layout: Layout) -> tuple[dict,
     return inputs, list(range(0, real.numel(), longest))
 
 
-def enable_packing(model: Any) -> bool:
+def enable_packing(model: Any, attention: Callable[..., Any] | None = None) -> bool:
     from transformers import AttentionInterface
 
     if model.config.model_type not in PACKABLE or getattr(model.config, "is_decoder", False):
         return False
-    AttentionInterface.register("tokgraph_packed", _packed_attention)
-    model.set_attn_implementation("tokgraph_packed")
+    attention = attention or _packed_attention
+    AttentionInterface.register(name := f"tokgraph{attention.__name__}", attention)
+    model.set_attn_implementation(name)
     return True
+
+
+def first_position(model: Any) -> int:
+    return model.config.pad_token_id + 1 if PACKABLE[model.config.model_type] else 0
 
 
 def _packed_inputs(model: Any, lengths: Sequence[int]) -> dict[str, Any]:
     """The model's arguments, but for the ids. Texts of one length should be neighbours."""
-    first = model.config.pad_token_id + 1 if PACKABLE[model.config.model_type] else 0
+    first = first_position(model)
     positions = torch.cat([torch.arange(first, first + length) for length in lengths])[None]
     runs = [(len(list(same)), length) for length, same in groupby(lengths)]
     return {"position_ids": positions, "token_type_ids": torch.zeros_like(positions), "runs": runs}

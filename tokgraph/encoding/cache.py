@@ -16,8 +16,8 @@ _HASH = "[0-9a-f]" * 32
 
 
 class FileCache:
-    def __init__(self, folder: Path) -> None:
-        self.root = folder / "shards"
+    def __init__(self, folder: Path, kind: str = "shards") -> None:
+        self.root = folder / kind
         try:
             self.limit = float(os.environ.get("TOKGRAPH_CACHE_GB", "10")) * 1e9
         except ValueError:
@@ -43,7 +43,7 @@ class FileCache:
     def _evict(self) -> set[Path]:
         """Delete the least recently used of the files that are named as ours, to fit."""
         files, gone = [], set()
-        for suffix in (".parquet", ".safetensors"):
+        for suffix in (".parquet", ".safetensors", ".graph"):
             for path in self.root.glob(f"{_HASH}/{_HASH}{suffix}"):
                 with suppress(FileNotFoundError):
                     files.append((path.stat().st_mtime, path.stat().st_size, path))

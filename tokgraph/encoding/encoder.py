@@ -12,6 +12,7 @@ from torch import Tensor
 from tokgraph.base.errors import TokgraphError
 from tokgraph.base.fingerprints import PACKAGE, fingerprint
 from tokgraph.encoding.batches import Layout, batches, enable_packing, model_inputs
+from tokgraph.encoding.int8 import int8_graph, node_features
 from tokgraph.encoding.linears import prepack_linear_layers
 from tokgraph.encoding.runtime import (
     PRECISIONS,
@@ -21,7 +22,8 @@ from tokgraph.encoding.runtime import (
     family,
     seeded,
 )
-from tokgraph.tokens.source import check_fit, encoder_folder, loading
+from tokgraph.encoding.sessions import Session
+from tokgraph.encoding.transformer import chosen_layers, load_transformer
 from tokgraph.tokens.spec import EncoderSpec
 from tokgraph.tokens.tokenizer import Tokens
 
@@ -50,6 +52,9 @@ class Encoder:
         with seeded(0):  # also lets only one thread load
             if self.model is not None:
                 return
+            if self.precision == "int8":
+                self.model = Session(int8_graph(self.spec))
+                return
             model = load_transformer(self.spec, PRECISIONS[self.precision]).to(self.device)
             model.requires_grad_(False)
             if self.device == "cpu":
@@ -63,24 +68,34 @@ class Encoder:
     @device_memory()
     def __call__(self, texts: Sequence[Tokens]) -> list[np.ndarray]:
         """Each text's features, float16 [nodes, width]."""
+        if self.model is None and any(text.n_nodes for text in texts):
+            self.load()
+        done, finite = self._in_int8(texts) if self.precision == "int8" else self._in_torch(texts)
+        if not finite:
+            raise TokgraphError(
+                f"{self.spec.name} gave features that are not finite in float16. "
+                "Choose other encoder layers, or set TOKGRAPH_PRECISION=fp32."
+            )
+        nothing = np.zeros((0, self.spec.width), np.float16)
+        return [done.get(row, nothing) for row in range(len(texts))]
+
+    def _in_int8(self, texts: Sequence[Tokens]) -> tuple[dict[int, np.ndarray], bool]:
+        with self._turn:
+            done = node_features(self.model, texts)
+        return done, all(np.isfinite(nodes).all() for nodes in done.values())
+
+    def _in_torch(self, texts: Sequence[Tokens]) -> tuple[dict[int, np.ndarray], bool]:
+        """The features by row, and whether all are finite."""
         rows = [row for row, text in enumerate(texts) if text.n_nodes]
         rows.sort(key=lambda row: -len(texts[row].ids))
-        if rows and self.model is None:
-            self.load()
         with self._turn:
             planned = batches([texts[row] for row in rows], self.layout, self.budget)
             parts = [part for batch in planned for part in self._forward_or_halve(batch)]
             copied = self.device == "cuda" and torch.cuda.current_stream().record_event()
         if copied:
             copied.synchronize()
-        if not all(finite for _, finite in parts):
-            raise TokgraphError(
-                f"{self.spec.name} gave features that are not finite in float16. "
-                "Choose other encoder layers, or set TOKGRAPH_PRECISION=fp32."
-            )
         done = dict(zip(rows, (nodes for features, _ in parts for nodes in features), strict=True))
-        nothing = np.zeros((0, self.spec.width), np.float16)
-        return [done.get(row, nothing) for row in range(len(texts))]
+        return done, all(finite for _, finite in parts)
 
     def _forward_or_halve(self, batch: list[Tokens]) -> list[tuple[list[np.ndarray], Tensor]]:
         try:
@@ -97,13 +112,7 @@ class Encoder:
     def _forward(self, batch: list[Tokens]) -> tuple[list[np.ndarray], Tensor]:
         """The features, and whether all are finite. From a GPU, both are still on their way."""
         inputs, starts = model_inputs(self.model, batch, self.layout)
-        depth = self.model.config.num_hidden_layers
-        output = self.model(**inputs, output_hidden_states=self.spec.layers != (depth,))
-        layers = [
-            output.last_hidden_state if n == depth else output.hidden_states[n]
-            for n in self.spec.layers
-        ]
-        features = torch.cat(layers, dim=-1).half().flatten(0, 1)  # [tokens, width]
+        features = chosen_layers(self.model, inputs, self.spec).half()
         finite = features.abs().max().isfinite().to("cpu", non_blocking=self.device == "cuda")
         rows = features.to("cpu", non_blocking=self.device == "cuda").numpy()
         nodes = [rows[at + t.start : at + t.stop] for at, t in zip(starts, batch, strict=True)]
@@ -112,27 +121,6 @@ class Encoder:
 
 # One for the whole process, so that the clones in a search load the weights once.
 shared_encoder = lru_cache(maxsize=2)(Encoder)
-
-
-def load_transformer(spec: EncoderSpec, dtype: torch.dtype) -> Any:
-    """The encoder as transformers builds it, from safetensors and with no code of its own."""
-    from transformers import AutoModel
-
-    folder = encoder_folder(spec, weights=True)
-    with loading(spec.name):
-        model, report = AutoModel.from_pretrained(
-            folder,
-            dtype=dtype,
-            use_safetensors=True,
-            trust_remote_code=False,
-            output_loading_info=True,
-        )
-    # Missing weights are drawn at random. Only the pooler and a decoder go unused.
-    missing = [key for key in report["missing_keys"] if not key.startswith(("pooler", "decoder"))]
-    if missing:
-        raise TokgraphError(f"The encoder {spec.name} has no weights for {min(missing)}.")
-    check_fit(spec, model.config)
-    return (model.get_encoder() if model.config.is_encoder_decoder else model).eval()
 
 
 def mean_vectors(features: Sequence[np.ndarray], spec: EncoderSpec) -> np.ndarray:

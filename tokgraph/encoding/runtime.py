@@ -15,7 +15,13 @@ from tokgraph.tokens.source import encoder_folder
 from tokgraph.tokens.spec import EncoderSpec
 
 DEVICES = ("cpu", "cuda", "mps")
-PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# What torch computes in. int8 runs outside it, so whatever must be tuned in torch stays in fp32.
+PRECISIONS = {
+    "fp32": torch.float32,
+    "bf16": torch.bfloat16,
+    "fp16": torch.float16,
+    "int8": torch.float32,
+}
 # In 16 bits their token vectors keep a cosine of 0.9999 to fp32. ModernBERT's, for one, do not.
 TESTED_FAMILIES = {"bert", "mpnet", "roberta", "xlm-roberta"}
 _GENERATOR = RLock()  # torch has one for all threads
@@ -38,8 +44,13 @@ class Runtime:
 
     @classmethod
     def detect(cls, device: str | None = None, precision: str | None = None) -> "Runtime":
-        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        device = device or ("cuda" if precision != "int8" and torch.cuda.is_available() else "cpu")
         if device != "cpu":
+            if precision == "int8":
+                raise TokgraphError(
+                    f"int8 runs on the CPU, not on {device}. Unset TOKGRAPH_DEVICE or "
+                    "TOKGRAPH_PRECISION."
+                )
             _check_usable(device)
         return cls(device, precision or _fastest_precision(device), forced=bool(precision))
 

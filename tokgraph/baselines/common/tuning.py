@@ -17,8 +17,8 @@ from tokgraph.base.fingerprints import PACKAGE, fingerprint
 from tokgraph.base.settings import Settings
 from tokgraph.baselines.common.task import Count, Positive, Task
 from tokgraph.encoding.cache import FileCache
-from tokgraph.encoding.encoder import load_transformer
 from tokgraph.encoding.runtime import PRECISIONS, seeded
+from tokgraph.encoding.transformer import load_transformer
 from tokgraph.tokens.tokenizer import Tokenizer
 
 BATCH_TEXTS = 32  # when predicting

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
 from tokgraph.base.errors import TokgraphError
-from tokgraph.encoding.encoder import load_transformer
+from tokgraph.encoding.transformer import load_transformer
 from tokgraph.tokens.spec import EncoderSpec
 from tokgraph.tokens.tokenizer import Tokenizer
 
