@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import socket
@@ -13,7 +14,7 @@ import pytest
 from click.testing import CliRunner
 from support import invoke, make_corpus, parse_csv, run, write_csv
 
-from tokgraph import TokenGraphClassifier
+from tokgraph import Predictor, TokenGraphClassifier
 from tokgraph.cli import main
 
 
@@ -136,6 +137,22 @@ def test_predict_keeps_every_row_and_column(model_folder, tmp_path):
     assert [rows[n]["prediction"] for n in (0, 1, 2, 4)] == ["weather", "", "", "sport"]
 
 
+def test_predict_gives_each_classs_probability_and_share_of_all_rows(model_folder):
+    texts = ["rain snow", "storm wind today", "\u200b", "goal team"]
+    result = invoke("predict", model_folder, "--probabilities", stdin="\n".join(texts))
+    found = pd.read_csv(io.StringIO(result.stdout)).iloc[:, 3:]
+    assert list(found) == ["probability_food", "probability_sport", "probability_weather"]
+    np.testing.assert_allclose(found, Predictor.load(model_folder).predict_proba(texts), atol=1e-5)
+    assert [line.split() for line in result.stderr.splitlines()[-4:]] == [
+        ["weather", "2", "50%"],
+        ["sport", "1", "25%"],
+        ["(empty", "text)", "1", "25%"],
+        ["Never", "predicted:", '"food".'],
+    ]
+    said = invoke("predict", model_folder, "--abstain", stdin="xqzj 0917").stderr
+    assert "(abstained)  1    100%" in said
+
+
 def test_predict_streams_standard_input_in_order(model_folder):
     texts = make_corpus(2100, seed=3)[0]
     result = invoke("predict", model_folder, "-", "--top-k", 9, stdin="\n".join(texts))
@@ -211,7 +228,9 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_new_process_predicts_the_same_and_prints_nothing_else(model_folder, corpus, corpus_csv):
-    rows = parse_csv(run("tokgraph", "predict", model_folder, corpus_csv))
+    table, shares = run("tokgraph", "predict", model_folder, corpus_csv).split("Predicted for")
+    assert len(shares.splitlines()) == 4
+    rows = parse_csv(table)
     expected = TokenGraphClassifier.load(model_folder).predict_proba(corpus[0]).max(1)
     np.testing.assert_allclose([float(row["confidence"]) for row in rows], expected, atol=1e-5)
 

@@ -1,6 +1,7 @@
 import json
 import math
 import re
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 from support import TOPICS, invoke
 
 from tokgraph import TokenGraphClassifier, TokgraphError
+from tokgraph.base.wording import percent
+from tokgraph.pages.arcs import draw_arcs
 from tokgraph.uses.words import word_spans
 
 FAMILY = "👨‍👩‍👧"
@@ -123,6 +126,49 @@ def test_the_command_gives_json_and_a_page_in_which_text_stays_text(classifier, 
     page.write_text("Someone's notes")
     assert invoke("explain", tmp_path / "model", "rain", "--html", page).exit_code == 1
     assert page.read_text() == "Someone's notes"
+
+
+def words_of(page):
+    body = page.read_text(encoding="utf-8").split("<body>")[1]
+    return " ".join(re.sub(r"<[^>]+>", "", body).split())
+
+
+def test_the_page_names_the_prediction_and_both_sides_in_plain_words(model, model_folder, tmp_path):
+    text, page = "the rain and snow storm goal", tmp_path / "page.html"
+    invoke("explain", model_folder, text, "--html", page)
+    said, without = words_of(page), model.predict_proba([text.replace(" goal", "")])[0, 2]
+    speaking_for, against = said.split("For weather")[1].split("Against weather")
+    assert "Prediction: weather" in said
+    assert "rain" in speaking_for
+    assert f"goal{percent(without)}" in against
+    assert not re.search("log-odds|target|source|attention", said)
+
+    invoke("explain", model_folder, text, "--html", page, "--label", "food")
+    assert re.search("Prediction: weather.* gives food a .* did not choose it", words_of(page))
+
+
+def test_a_call_is_close_where_another_class_is_nearly_as_likely(model, model_folder, tmp_path):
+    texts = [f"{a} {b}" for a in TOPICS["food"] for b in TOPICS["sport"] + TOPICS["weather"]]
+    second, best = np.sort(model.predict_proba(texts))[:, 1:].T
+    near, clear = texts[(second / best).argmax()], "rain snow storm"
+    assert [chance for _, chance in model.explain(near).close] == pytest.approx(
+        [second[texts.index(near)]], abs=1e-4
+    )
+    for text in (near, clear):
+        shown = invoke("explain", model_folder, text, "--html", tmp_path / "page.html").stdout
+        assert ("close call" in shown) == ("close call" in words_of(tmp_path / "page.html"))
+        assert ("close call" in shown) == (text == near)
+
+
+@pytest.mark.parametrize("word", ["ab", "אב"])
+def test_the_graphs_tiles_join_up_in_reading_order(word):
+    text, tokens = f"{word} " * 9, [(word, 3 * n, 3 * n + 2) for n in range(9)]
+    drawing = draw_arcs(text, tokens, [(0, 2, 0.5), (2, 2, 0.2), (8, 2, 0.3)])
+    tiles = drawing.tiles[::-1] if word == "אב" else drawing.tiles
+    assert all(a.left + a.width == b.left for a, b in pairwise(tiles))
+    assert [len(tile.arcs) for tile in drawing.tiles[:4]] == [1, 1, 1, 0]
+    third = drawing.tiles[2]
+    assert (third.before, third.own, third.after, third.far) == (0.5, 0.2, 0, [(0.3, word)])
 
 
 def test_a_terminal_gets_colour_but_no_control_characters_of_the_text(model_folder):

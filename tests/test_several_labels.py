@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -127,6 +128,47 @@ def test_a_chosen_label_is_explained(model, folder):
     assert invoke("explain", folder, "soup rain", "--label", "Sport").stdout.startswith("sport (")
     with pytest.raises(TokgraphError, match='no class "music"'):
         model.explain("rain", "music")
+
+
+def test_the_page_explains_each_predicted_label(folder, tmp_path):
+    invoke("explain", folder, "the soup and rain", "the", "--html", page := tmp_path / "why.html")
+    both, neither = page.read_text(encoding="utf-8").split("<section")[1:]
+    assert [f"For <bdi>{label}" in both for label in TOPICS] == [True, False, True]
+    assert "no class" in neither
+    assert "did not choose it" in neither
+
+
+@pytest.mark.parametrize(("suffix", "mark"), [("csv", ";"), ("xlsx", "/"), ("parquet", ";")])
+def test_errors_of_several_labels_are_named_and_read_back(suffix, mark, folder, tmp_path):
+    texts = ["the soup and rain", "goal today", "we like snow", "the cake"]
+    labels = [f"food{mark}sport", "(none)", f"food{mark}weather", "food"]
+    data, sheet = write_csv(tmp_path / "in.csv", texts, labels), tmp_path / f"errors.{suffix}"
+    options = "--errors", sheet, "--html", tmp_path / "page.html", "--label-separator", mark
+    scores = json.loads(invoke("evaluate", folder, data, "--json", *options).stdout)
+    assert {(found["label"], found["prediction"]) for found in scores["confusions"]} == {
+        ("sport", "weather"),
+        (None, "sport"),
+        ("food", None),
+    }
+    assert scores["intervals"]["micro_f1"][0] < scores["micro_f1"]
+    alone, both = (read_corpus(*files, label_separator=mark) for files in ([data], [data, sheet]))
+    assert sum(source == str(sheet) for source in both.sources) == 3
+    assert dict(zip(both.texts, both.labels, strict=True)) == dict(
+        zip(texts, alone.labels, strict=True)
+    )
+
+
+def test_predict_counts_each_label_of_a_row(folder):
+    result = invoke("predict", folder, "--probabilities", stdin="the soup and rain\nthe cake\nthe")
+    assert re.search(
+        r"food +2 +67%\n +weather +1 +33%\n +\(none of the classes\) +1", result.stderr
+    )
+    first = parse_csv(result.stdout)[0]
+    assert float(first["probability_food"]) + float(first["probability_weather"]) > 1
+
+
+def test_a_model_of_one_label_is_not_compared_with_one_of_several(folder, model_folder, corpus_csv):
+    assert "each alone" in invoke("evaluate", folder, corpus_csv, "--against", model_folder).output
 
 
 def test_suspects_suggestions_and_abstaining_work(model, folder, classifier, tmp_path):

@@ -74,6 +74,9 @@ def test_a_filled_in_sheet_goes_straight_back(suffix, corpus, encoder, tmp_path,
     assert len(rest) == 8
     assert all(row["text"] == "'" + texts[int(row["source_row"]) - 2] for row in rest)
     assert {row["label"] for row in rest} == {""}
+    assert all(
+        (row["Body"], int(row["id"]) + 2) == (row["text"], int(row["source_row"])) for row in rest
+    )
 
 
 def test_labelled_rows_are_left_out_unless_all_have_a_label(model_folder, tmp_path):
@@ -82,8 +85,9 @@ def test_labelled_rows_are_left_out_unless_all_have_a_label(model_folder, tmp_pa
         ("abcd", ["2", "3", "4", "5"]),
     ):
         data = write_csv(tmp_path / "in.csv", MIXED[:4], labels)
-        rows = parse_csv(invoke("suggest", model_folder, data, "-n", 9).stdout)
-        assert sorted(row["source_row"] for row in rows) == expected
+        for source in (data, "-"):
+            sheet = invoke("suggest", model_folder, source, "-n", 9, stdin=data.read_text()).stdout
+            assert sorted(row["source_row"] for row in parse_csv(sheet)) == expected
 
 
 def test_training_goes_on_without_a_usable_cache(corpus_csv, encoder, tmp_path):

@@ -21,7 +21,7 @@ from tokgraph.tables import limits
 from tokgraph.tables.corpus import read_corpus
 from tokgraph.tables.formulas import guard, unguard
 from tokgraph.tables.reader import open_table
-from tokgraph.tables.sheets import sheet_cells, sheet_table
+from tokgraph.tables.sheets import AS_UNCERTAIN, AT_RANDOM, DRAWN, Sheet
 from tokgraph.tables.writer import open_writer
 
 ADDED = {"prediction": int, "confidence": float}
@@ -209,12 +209,70 @@ def test_predictions_read_back_as_the_original_texts_and_labels(tmp_path):
     assert pairs(write(source, tmp_path / "out.csv")) == pairs(source)
 
 
+def write_sheet(source, path, ends, **options):
+    with open_table(source, labelled=None, **options) as table:
+        sheet = Sheet(table, {DRAWN: str})
+        with open_writer(path, sheet.table, sheet.added) as writer:
+            writer.write([sheet.cells(r, *end) for r, end in zip(table.rows, ends, strict=True)])
+    return path
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_sheet_keeps_the_inputs_columns_and_is_read_by_its_own(tmp_path, suffix):
+    source = save_texts(tmp_path, ["b"], title="a", Team="old", answer="reject", label="gone")
+    options = {"text_column": ["title", "text"]}
+    path = write_sheet(source, tmp_path / f"sheet{suffix}", [(AT_RANDOM, "new")], **options)
+    with open_table(path, remembered=["title", "text"]) as table:
+        assert table.columns[:4] == ["input_text", "title", "Team", "answer"]
+        assert [(*row.cells[:4], row.text) for row in table.rows] == [
+            ("b", "a", "old", "reject", "a b")
+        ]
+    assert pairs(path, label_column="Team", **options) == [("a b", "new")]
+
+
+def test_a_sheet_keeps_parquets_types(tmp_path):
+    pq.write_table(pa.table({"text": ["a"], "id": [7]}), source := tmp_path / "in.parquet")
+    path = write_sheet(source, tmp_path / "sheet.parquet", [(AT_RANDOM, None)])
+    assert pq.read_table(path).to_pylist() == [
+        {"id": 7, "source_row": 1, "text": "a", "drawn": AT_RANDOM, "label": None}
+    ]
+
+
+def test_a_note_in_a_kept_column_is_never_replaced(tmp_path):
+    source, ends = save_texts(tmp_path, ["a"], note="todo"), [(AT_RANDOM, None)]
+    path = write_sheet(source, write_sheet(source, tmp_path / "sheet.csv", ends), ends)
+    path.write_bytes(changed := path.read_bytes().replace(b"todo", b"ask Sales"))
+    with pytest.raises(TokgraphError, match="already holds"):
+        write_sheet(source, path, ends)
+    assert path.read_bytes() == changed
+
+
+def test_a_column_that_someone_added_to_a_sheet_can_be_its_label(save):
+    assert pairs(save("source_row,text,label,mine\n2,a,x,y\n"), label_column="mine") == [("a", "y")]
+
+
+def test_a_later_files_label_overrules_an_earlier_one(save):
+    first = save("text,label\na,x\nb,x\nc,x\na,x\nd,x\nd,y\n", "first.csv")
+    later = save("source_row,text,label\n2, a ,y\n3,b,X\n4,c,\n9,e,y\n", "later.csv")
+    corpus = read_corpus(first, later)
+    rows = zip(corpus.texts, corpus.labels, corpus.at_random, strict=True)
+    assert [(text.strip(), *rest) for text, *rest in rows if rest[0]] == [
+        ("c", "x", None),
+        ("d", "x", None),
+        ("d", "y", None),
+        ("a", "y", None),  # still part of the first file's sample
+        ("b", "x", None),
+        ("e", "y", False),
+    ]
+    assert f"{later}: 1 row (row 2) overruled the label in an earlier file." in corpus.notes
+    assert set(read_corpus(later, first).labels[:-6]) == {None, "y"}
+
+
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_sheet_tells_which_rows_were_drawn_at_random(tmp_path, suffix):
     source, path = save_texts(tmp_path, ["=a", "b"]), tmp_path / f"sheet{suffix}"
     for _ in range(2):  # an untouched sheet is replaced
-        with open_table(source) as table, open_writer(path, sheet_table(table), SHEET) as writer:
-            writer.write([sheet_cells(row, at_random=row.number == 1) for row in table.rows])
+        write_sheet(source, path, [(AT_RANDOM, None), (AS_UNCERTAIN, None)])
     corpus = read_corpus(path, text_column="6", no_header=True)  # meant for the files beside it
     assert (corpus.texts, corpus.at_random) == (["=a", "b"], [True, False])
 

@@ -8,6 +8,13 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def percent(share: float) -> str:
+    """Rounded, but never to 0% or 100% from something else."""
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
 def printable(value: object) -> str:
     """With a space for each control character, since a terminal would obey those."""
     return "".join(char if char.isprintable() else " " for char in str(value))

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tokgraph.base.errors import TokgraphError
-from tokgraph.base.files import atomic_file
-from tokgraph.base.wording import shortened
+from tokgraph.base.wording import listing, percent, quoted, shortened
 from tokgraph.cli import shared
 
 if TYPE_CHECKING:
@@ -17,7 +15,7 @@ if TYPE_CHECKING:
 
 # Of a terminal's 256 colours, from faint to strong: for the class, and against it.
 BLUES, ORANGES = (195, 153, 111, 75), (230, 223, 215, 208)
-PAGE_TITLE = b"<title>tokgraph: explanations</title>"
+PAGE_TITLE = "tokgraph: explanations"
 N_LISTED = 5
 
 
@@ -39,27 +37,20 @@ def explain(
     encoder: Path | None,
 ) -> None:
     """Show how much each word of a text speaks for the predicted class, or against it."""
-    if html and html.exists() and html.stat().st_size and not _is_our_page(html):
-        raise TokgraphError(f"{html} already holds something else. Choose another name.")
-    from tokgraph.pages import render
+    shared.check_page(html, PAGE_TITLE)
     from tokgraph.tables.corpus import as_texts
     from tokgraph.uses import explanation
 
     predictor = shared.load_predictor(model_folder, encoder)
-    found = [explanation.explain(predictor, text, label) for text in as_texts(texts)]
+    each = [explanation.explain_each(predictor, text, label) for text in as_texts(texts)]
     if html:
-        with atomic_file(html) as draft:
-            draft.write_bytes(render("explanations.html", explanations=found).encode())
-        shared.say([f"Wrote {html}."])
+        is_rough = not predictor.model.about.n_labelled
+        shared.write_page(html, "explanations.html", PAGE_TITLE, texts=each, is_rough=is_rough)
+    found = [explanations[0] for explanations in each]
     if as_json:
         click.echo(json.dumps([one.to_dict() for one in found], indent=2))
     else:
         click.echo("\n\n".join(map(_in_colour, found)))
-
-
-def _is_our_page(path: Path) -> bool:
-    with path.open("rb") as file:
-        return PAGE_TITLE in file.read(1024)
 
 
 def _in_colour(found: "Explanation") -> str:
@@ -71,7 +62,15 @@ def _in_colour(found: "Explanation") -> str:
         pieces.append(click.style(_harmless(piece), 16, colour) if level else _harmless(piece))
     strongest = sorted(found.words, key=lambda word: -abs(word.score))[:N_LISTED]
     listed = "  ".join(f"{_harmless(word.text)} {word.score:+.2f}" for word in strongest)
-    return f"{shortened(found.label, 80)} ({found.confidence:.0%}): {''.join(pieces)}\n  {listed}"
+    lines = [
+        f"{shortened(found.label, 80)} ({percent(found.confidence)}): {''.join(pieces)}",
+        listed,
+    ]
+    if found.prediction not in (found.label, [found.label]):
+        lines.append(f"The prediction is {shared.shown(found.prediction)}.")
+    if close := [f"{quoted(label)} ({percent(chance)})" for label, chance in found.close]:
+        lines.append(f"A close call with {listing(close, 3)}.")
+    return "\n  ".join(lines)
 
 
 def _harmless(text: str) -> str:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tokgraph.base.wording import printable
+from tokgraph.base.errors import TokgraphError
+from tokgraph.base.files import atomic_file
+from tokgraph.base.wording import printable, quoted
 
 if TYPE_CHECKING:
     from tokgraph.encoding.stores import FeatureStore
@@ -91,7 +93,8 @@ def load_predictor(
 ) -> "Predictor":
     from tokgraph.model.predictor import Predictor
 
-    predictor = Predictor.load(model_folder, encoder, feature_store(cache))
+    # The stores import torch, which an export does without.
+    predictor = Predictor.load(model_folder, encoder, feature_store(cache) if cache else None)
     say(predictor.notes)
     return predictor
 
@@ -114,13 +117,43 @@ def for_output(rows: list[list[Any]], output: Path | None) -> list[list[Any]]:
     return [[printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
 
 
+def shown(answer: Any) -> str:
+    """A label or a list of labels, for a message."""
+    labels = answer if isinstance(answer, list) else [] if answer is None else [answer]
+    return ", ".join(map(quoted, labels)) or "no class"
+
+
 def class_table(per_class: dict[str, dict[str, Any]]) -> list[str]:
     width = max(len(name) for name in ["class", *per_class])
     figures = "{precision:9.3f}  {recall:6.3f}  {f1:5.3f}  {n:6,}"
-    rows = [
-        f"{printable(name):<{width}}  {figures.format(**row)}" for name, row in per_class.items()
-    ]
-    return [f"{'class':<{width}}  precision  recall     F1   texts", *rows]
+    lines = [f"{'class':<{width}}  precision  recall     F1   texts"]
+    if any("recall_interval" in row for row in per_class.values()):
+        lines[0] += "  recall's interval"
+    for name, row in per_class.items():
+        lines.append(f"{printable(name):<{width}}  {figures.format(**row)}")
+        if "recall_interval" in row:
+            lines[-1] += "  {:.3f} to {:.3f}".format(*row["recall_interval"])
+    return lines
+
+
+def check_page(path: Path | None, title: str) -> None:
+    """A page replaces only an earlier one of ours that has the same title."""
+    if not path or not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            if not (start := file.read(1024)) or f"<title>{title}</title>".encode() in start:
+                return
+    raise TokgraphError(f"{printable(path)} already holds something else. Choose another name.")
+
+
+def write_page(path: Path, template: str, title: str, **values: Any) -> None:
+    from tokgraph.pages import render
+
+    check_page(path, title)  # again, since the work may have taken long
+    with atomic_file(path) as draft:
+        draft.write_bytes(render(template, page_title=title, **values).encode())
+    say([f"Wrote {path}."])
 
 
 def say(lines: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ from tokgraph.base.errors import TokgraphError
 from tokgraph.base.wording import count
 from tokgraph.cli import shared
 from tokgraph.tables.limits import MAX_SUGGESTIONS
-from tokgraph.tables.table import Row
+from tokgraph.tables.table import Row, Table
 
 
 @click.command()
@@ -62,25 +62,39 @@ def suggest(
         predictor = shared.load_predictor(model_folder, encoder, cache)
         # An empty list is a label only where a text can have none.
         missing = [None] if isinstance(predictor.model.task, MultiLabel) else [None, ()]
-        pile = ((row, row.text) for row in _unlabelled(table.rows, missing, table.notes))
-        with open_writer(output, sheets.sheet_table(table), {sheets.LABEL: str}) as writer:
+        pile = ((row, row.text) for row in _unlabelled(table, missing, reading))
+        sheet = sheets.Sheet(table, {sheets.DRAWN: str})
+        with open_writer(output, sheet.table, sheet.added) as writer:
             chosen = suggestions.suggest(predictor, pile, n, known)
             if not chosen:
                 raise TokgraphError(f"{table.name} has no text left to label.")
-            writer.write(shared.for_output([sheets.sheet_cells(*pair) for pair in chosen], output))
+            rows = [
+                sheet.cells(row, sheets.AT_RANDOM if at_random else sheets.AS_UNCERTAIN, None)
+                for row, at_random in chosen
+            ]
+            writer.write(shared.for_output(rows, output))
     fewer = ", which is all that there were" if len(chosen) < n else ""
     shared.say([*table.notes, f"Suggested {count(len(chosen), 'text')}{fewer}."])
 
 
-def _unlabelled(rows: Iterator[Row], missing: Sequence[Any], notes: list[str]) -> Iterator[Row]:
-    """Labelled rows wait only until the first row without a label shows that they are not meant."""
-    waiting: list[Row] | None = []
-    for row in rows:
-        if row.label in missing and row.text.strip():
-            waiting = None
+def _unlabelled(table: Table, missing: Sequence[Any], reading: dict[str, Any]) -> Iterator[Row]:
+    """The rows without a label or, if the end shows that there are none, all of them."""
+    from tokgraph.tables.reader import open_table
+
+    is_pipe = table.source == "-" or Path(table.source).is_fifo()
+    waiting: list[Row] = []  # only a pipe's rows, which cannot be read again
+    any_labelled = any_unlabelled = False
+    for row in table.rows:
+        if row.label not in missing:
+            any_labelled = True
+            if is_pipe and not any_unlabelled:
+                waiting.append(row)
+        elif row.text.strip():
+            any_unlabelled, waiting = True, []
             yield row
-        elif waiting is not None and row.label not in missing:
-            waiting.append(Row(row.number, [], row.text, None))
-    if waiting:
-        notes.append("Every row has a label already, so none was left out for that.")
+    if any_labelled and not any_unlabelled:
+        table.notes.append("Every row has a label already, so none was left out for that.")
         yield from waiting
+        if not is_pipe:
+            with open_table(table.source, labelled=None, **reading) as again:
+                yield from again.rows

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tokgraph.base.errors import TokgraphError
-from tokgraph.base.wording import printable, quoted, shortened
+from tokgraph.base.wording import printable, shortened
 from tokgraph.cli import shared
 
 if TYPE_CHECKING:
@@ -67,7 +67,8 @@ def train(
 
     DATA is a CSV, TSV, JSON or Parquet file, a workbook, a labelling tool's export, an archive of
     one of those, a folder per class, a folder saved by `datasets`, or
-    hf:OWNER/NAME[/SUBSET][:SPLIT] for a data set on the Hub.
+    hf:OWNER/NAME[/SUBSET][:SPLIT] for a data set on the Hub. Where two files label one text, the
+    later one counts.
     """
     from tokgraph.model.storage import check_destination, save_model
     from tokgraph.protocol.splits import check_training_size
@@ -139,9 +140,7 @@ def _estimate_lines(model: "Model", any_picked: bool) -> list[str]:
             "With no labels, there is no estimate of accuracy and confidences are rough.",
         ]
     if any_picked:
-        lines.append(
-            "Rows that `suggest` drew as uncertain are learned from, but not estimated on."
-        )
+        lines.append("Rows that were picked for being hard are learned from, but not estimated on.")
     if not estimate:
         return [*lines, "Estimated accuracy: unknown, because no text could be held out for it."]
     if estimate.leans_low:
@@ -176,13 +175,9 @@ def _read_unlabelled(source: str, column: str | None, reading: dict[str, Any]) -
 
 def _suspect_lines(suspects: "list[Suspect]", corpus: "Corpus") -> list[str]:
     lines = [
-        f"  {corpus.sources[row]}, row {corpus.rows[row]}: {_shown(label)} looks like "
-        f"{_shown(prediction)}: {shortened(corpus.texts[row], 60)}"
+        f"  {corpus.sources[row]}, row {corpus.rows[row]}: {shared.shown(label)} looks like "
+        f"{shared.shown(prediction)}: {shortened(corpus.texts[row], 60)}"
         for row, label, prediction, suspicion in suspects
         if suspicion > 0
     ]
     return ["Check these rows, the most likely to be mislabelled:", *lines] if lines else []
-
-
-def _shown(answer: Any) -> str:
-    return ", ".join(map(quoted, answer if isinstance(answer, list) else [answer])) or "no class"

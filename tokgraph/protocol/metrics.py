@@ -43,6 +43,14 @@ def is_right(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return np.equal(actual, predicted).reshape(len(actual), -1).all(1)
 
 
+def confusion_cells(actual: np.ndarray, predicted: np.ndarray) -> list[tuple[int, int, int, float]]:
+    """Each label and prediction that occur together, how often, and in what share of the label."""
+    pairs = np.column_stack([actual, predicted])[predicted >= 0]
+    cells, counts = np.unique(pairs, axis=0, return_counts=True)
+    shares = counts / np.bincount(actual)[cells[:, 0]]
+    return list(zip(*cells.T.tolist(), counts.tolist(), shares.tolist(), strict=True))
+
+
 def calibration_error(confidence: np.ndarray, right: np.ndarray, n_bins: int = 15) -> float:
     """Expected calibration error over bins of equal width (Guo et al. 2017)."""
     bins = np.minimum((confidence * n_bins).astype(int), n_bins - 1)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -31,16 +32,19 @@ class Corpus:
     rows: list[int]  # and where
     notes: list[str]
     at_random: list[bool | None] = field(default_factory=list)  # each text's `Row.at_random`
-    text_columns: Sequence[str] = ()  # of the first file that is not a sheet from `suggest`
+    text_columns: Sequence[str] = ()  # of the first file that is not a sheet
 
 
 def read_corpus(*sources: str | Path, **options: Any) -> Corpus:
     """Read the rows that have a text, with one spelling per class over all the files.
 
-    `sources` and `options` are as for `open_table`.
+    A later file's label for a text overrules an earlier file's. `sources` and `options` are as
+    for `open_table`.
     """
     corpus, empty_lists = Corpus([], [], [], [], []), defaultdict[str, Tally](Tally)
+    starts = []
     for source in sources:
+        starts.append(len(corpus.texts))
         blank, unlabelled = Tally(), Tally()
         with open_table(source, labelled=True, **options) as table:
             for row in table.rows:
@@ -61,6 +65,8 @@ def read_corpus(*sources: str | Path, **options: Any) -> Corpus:
         if not corpus.text_columns and not is_sheet(table.columns):
             corpus.text_columns = table.text_columns
     _settle_labels(corpus, may_split=options.get("label_separator") is None)
+    if len(sources) > 1:
+        _overrule(corpus, starts)
     finding = "not trained on for having no label"
     if has_several(corpus.labels):
         finding = "taken to have none of the classes. Remove any that are not labelled yet"
@@ -73,7 +79,7 @@ def read_corpus(*sources: str | Path, **options: Any) -> Corpus:
 def _settle_labels(corpus: Corpus, may_split: bool) -> None:
     """Split cells such as "a;b" if the parts of one also stand alone, then merge and trim."""
     cells = dict.fromkeys(label for label in corpus.labels if label is not None)
-    alone = set(map(label_key, cells))
+    alone = {label_key(one) for cell in cells for one in label_set(cell)}
     parts: dict[Any, tuple[Any, ...]] = {cell: cell for cell in cells if isinstance(cell, tuple)}
     for mark in sorted({find_separator(cell, alone) for cell in cells if may_split} - {""}):
         corpus.notes.append(f'Took "{mark}" to join several labels in a cell.')
@@ -91,6 +97,32 @@ def _settle_labels(corpus: Corpus, may_split: bool) -> None:
         else:  # an empty list is then a text that is not labelled yet
             settled[label] = found[0] if found else None
     corpus.labels = [settled[label] for label in cleaned]
+
+
+def _overrule(corpus: Corpus, starts: list[int]) -> None:
+    """Keep a labelled text's rows from the last file that labels it. Files begin at `starts`."""
+    earlier: dict[str, list[int]] = {}
+    dropped: set[int] = set()
+    for start, end in pairwise([*starts, len(corpus.texts)]):
+        own, changed, repeated = defaultdict(list), Tally(), Tally()
+        for n in range(start, end):
+            if corpus.labels[n] is None:
+                continue
+            own[key := " ".join(corpus.texts[n].split())].append(n)
+            if before := earlier.get(key):
+                is_same = all(corpus.labels[m] == corpus.labels[n] for m in before)
+                (repeated if is_same else changed).add(corpus.rows[n])
+                # A corrected row still belongs to its sample. Without it, the estimate would rise.
+                corpus.at_random[n] = corpus.at_random[before[0]]
+                dropped.update(before)
+        earlier |= own
+        if own:
+            name = corpus.sources[start]
+            corpus.notes += changed.notes(name, "overruled the label in an earlier file")
+            corpus.notes += repeated.notes(name, "repeated an earlier file's, and counted once")
+    columns: list[Any] = [corpus.texts, corpus.labels, corpus.sources, corpus.rows]
+    for column in (*columns, corpus.at_random):
+        column[:] = [value for n, value in enumerate(column) if n not in dropped]
 
 
 def _trimmed(label: Any) -> Any:

@@ -48,6 +48,13 @@ def cell_labels(cell: Any, separator: str | None) -> list[Any]:
     return cell if isinstance(cell, list) else [cell]
 
 
+def labels_cell(labels: Sequence[Any], separator: str = ";") -> str:
+    """Any number of labels as the text of one cell, in a form that reads back as those."""
+    if any(separator in str(label) for label in labels):
+        return json.dumps(list(labels), ensure_ascii=False)
+    return separator.join(map(str, labels)) or NONE
+
+
 def find_separator(cell: Any, classes: set[str]) -> str:
     """What joins two or more of `classes`, which are keys, in this cell; else ""."""
     for mark in SEPARATORS if isinstance(cell, str) else "":

@@ -8,6 +8,7 @@ MAX_JSON_CHARS = 200_000_000  # a JSON array, unlike JSON Lines, is parsed in on
 MAX_COLUMNS = 16_384
 MAX_CLASSES = 1_000
 MAX_SUGGESTIONS = 2_000  # choosing costs the square of this
+MAX_ERRORS = 20_000  # wrong rows in a sheet: they are sorted in memory, and `train` takes no more
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_PACKING_RATIO = 100  # real tables pack about 10 to 1
 SMALL_UNPACKED_BYTES = 20_000_000  # up to here, any ratio will do

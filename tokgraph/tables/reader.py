@@ -62,8 +62,8 @@ def open_table(
             raise request.error("is empty. Expected one row per text.")
         if len(keys) > limits.MAX_COLUMNS:
             raise request.error(f"has more columns than the limit of {limits.MAX_COLUMNS:,}.")
-        if sheets.is_sheet(keys):  # columns that it lacks were meant for the files beside it
-            wanted |= {r: [] for r, names in wanted.items() if {*map(name_key, names)} - {*keys}}
+        if sheets.is_sheet(keys):
+            _prefer_own_columns(keys, request)
         if sheets.is_sheet(keys) or {"prediction", "confidence"} <= set(keys):  # we wrote it
             raw.spreadsheet = False
             if raw.delimiter:
@@ -72,8 +72,23 @@ def open_table(
         request.labelled |= labelled is None and keys.count("label") == 1
         texts, labels = choose_columns(raw, request)
         names, rows = unique_names(raw.header), _rows(raw, texts, labels, request)
-        used = [names[n] for n in texts]
-        yield Table(name, names, rows, request.notes, str(source), raw.schema, used, request.live)
+        table = Table(name, names, rows, request.notes, str(source), raw.schema, live=request.live)
+        table.text_columns = [names[n] for n in texts]
+        table.label_columns = [names[n] for n in labels]
+        yield table
+
+
+def _prefer_own_columns(keys: list[str], request: Request) -> None:
+    """A sheet has its own text and label, so most options were meant for the files beside it."""
+    texts, labels = ({*map(name_key, request.wanted[role])} for role in ("text", "label"))
+    request.remembered = ()
+    if texts - {*keys} or sheets.TEXT in texts:  # which has all the text columns joined
+        request.wanted["text"] = []
+    # Columns before its label are copies of the input's. Those after it are someone's own.
+    if labels - {*keys[keys.index(sheets.LABEL) :]}:
+        if labels <= {*keys}:
+            request.note(f'is a sheet, so took the label from its column "{sheets.LABEL}".')
+        request.wanted["label"] = []
 
 
 def _read(source: str, request: Request, stack: ExitStack) -> RawTable:
@@ -145,6 +160,7 @@ def _rows(raw: RawTable, texts: list[int], labels: list[int], request: Request) 
     # Prodigy keeps a label that was turned down, and says so in this column.
     answer = next((n for n in range(width) if keys[n] == "answer" and n not in labels), None)
     is_sheet, no_texts = sheets.is_sheet(keys), _EXCEL_ERRORS if raw.spreadsheet else set()
+    answer = None if is_sheet else answer  # there it is about the input's label
     drawn = keys.index(sheets.DRAWN) if is_sheet and sheets.DRAWN in keys else None
 
     def read_text(cell: Any) -> str:

@@ -23,7 +23,7 @@ class Row:
     cells: list[Any]
     text: str
     label: Label | tuple[Label, ...] | None  # a tuple holds two or more
-    at_random: bool | None = None  # in a sheet from `suggest`: drawn so, or picked for being hard
+    at_random: bool | None = None  # in a sheet: drawn so, or picked for being hard
 
 
 @dataclass
@@ -36,6 +36,7 @@ class Table:
     schema: Any = None  # the columns' Arrow types, where the format has them
     text_columns: Sequence[str] = ()
     live: bool = False  # a pipe, whose next row may be long in coming
+    label_columns: Sequence[str] = ()
 
     def batches(self, size: int) -> Iterator[list[Row]]:
         """The rows in lists of `size`, or fewer when a pipe has no more within 0.1 seconds."""

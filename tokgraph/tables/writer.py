@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
+from types import GenericAlias
 from typing import IO, Any, NamedTuple
 
 from platformdirs import user_state_path
@@ -23,6 +24,7 @@ from tokgraph.base.wording import printable, quoted
 from tokgraph.tables import limits, sheets
 from tokgraph.tables.columns import name_key
 from tokgraph.tables.formulas import guard
+from tokgraph.tables.labels import labels_cell
 from tokgraph.tables.reader import open_table
 from tokgraph.tables.table import Table, is_blank
 
@@ -49,7 +51,7 @@ def open_writer(path: Path | None, table: Table, added: dict[str, type]) -> Iter
     added : The names and types of the columns after those.
     """
     columns = _kept_columns(table, list(added)) + list(added)
-    is_sheet = list(added) == [sheets.LABEL]
+    is_sheet = sheets.LABEL in added
     with ExitStack() as stack:
         if path is None:
             # The locale's encoding may lack the texts' characters, and Windows rewrites newlines.
@@ -58,7 +60,7 @@ def open_writer(path: Path | None, table: Table, added: dict[str, type]) -> Iter
             sink = delimited_sink(sys.stdout, columns, ",", "\n")
         else:
             try:
-                _check_output(path, table.source, is_sheet)
+                check_output(path, table.source, is_sheet)
                 draft = stack.enter_context(atomic_file(path))
                 sink = _file_sink(draft, path, columns, table.schema, list(added.values()), stack)
             except OSError as error:
@@ -66,14 +68,28 @@ def open_writer(path: Path | None, table: Table, added: dict[str, type]) -> Iter
                 raise TokgraphError(printable(problem)) from error
         yield Writer(columns, lambda rows: sink([list(map(_without_numpy, row)) for row in rows]))
         if path:
-            _check_output(path, table.source, is_sheet)  # someone may have saved it meanwhile
-    if path and not is_sheet:
+            check_output(path, table.source, is_sheet)  # someone may have saved it meanwhile
+    if path:
         with suppress(OSError):  # then the next run refuses to replace it, which loses nothing
             _receipt(path).parent.mkdir(parents=True, exist_ok=True)
             _receipt(path).write_bytes(_digest(path))
 
 
-def _check_output(path: Path, source: str, is_sheet: bool) -> None:
+def label_cells(
+    path: Path | None, classes: Sequence[Any], several: bool, separator: str = ";"
+) -> tuple[Any, Callable[[Any], Any]]:
+    """The type of a column of answers in the output `path`, and what makes one of them a cell."""
+    kinds = set(map(type, classes))
+    kind = kinds.pop() if len(kinds) == 1 else str
+    if not several:
+        return kind, lambda label: None if label is None else kind(label)
+    if path and path.suffix.lower() in (".jsonl", ".parquet"):
+        return GenericAlias(list, kind), lambda own: None if own is None else list(map(kind, own))
+    return str, lambda own: None if own is None else labels_cell(own, separator)
+
+
+def check_output(path: Path, source: str, is_sheet: bool) -> None:
+    """Raise unless a table made from `source` may be written to `path`."""
     if path.is_dir():
         problem = f"is a folder. Name a file, such as {path / 'output.csv'}"
     elif path.exists() and Path(source).exists() and path.samefile(source):
@@ -81,7 +97,7 @@ def _check_output(path: Path, source: str, is_sheet: bool) -> None:
     elif path.suffix.lower() not in SUFFIXES:
         problem = f"cannot be written: its name must end in {', '.join(SUFFIXES)}"
     elif path.exists() and not (path.is_file() and _is_untouched(path, is_sheet)):
-        earlier = "a sheet with no labels in it" if is_sheet else "an unchanged earlier output"
+        earlier = "a sheet that nobody has changed" if is_sheet else "an unchanged earlier output"
         problem = f"already holds something other than {earlier}. Choose another name, or delete it"
     else:
         return
@@ -91,9 +107,14 @@ def _check_output(path: Path, source: str, is_sheet: bool) -> None:
 def _is_untouched(path: Path, is_sheet: bool) -> bool:
     if path.stat().st_size == 0:
         return True
+    with suppress(OSError):  # no cell shows that a prediction or a note was changed
+        if _receipt(path).read_bytes() == _digest(path):
+            return True
+    return is_sheet and _is_blank_sheet(path)
+
+
+def _is_blank_sheet(path: Path) -> bool:
     with suppress(OSError, TokgraphError):
-        if not is_sheet:  # no cell shows that a prediction was corrected
-            return _receipt(path).read_bytes() == _digest(path)
         with open_table(path.resolve()) as sheet:
             is_empty = all(is_blank(row.cells[-1]) for row in sheet.rows)
         # A note tells of a cell beside the table, or of a second sheet.

@@ -1,84 +1,121 @@
-"""Scoring a model against a labelled table."""
+"""A model's scores on a labelled table, from its `Answers`."""
 
-from collections.abc import Iterator
+from collections import Counter
+from itertools import product
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from tokgraph.base.errors import TokgraphError
-from tokgraph.base.wording import Tally, listing, quoted
-from tokgraph.model.predictor import Predictor
-from tokgraph.model.task import MultiLabel
-from tokgraph.protocol.metrics import classification_scores, is_right
-from tokgraph.tables.labels import NONE, SEPARATORS, find_separator, label_key, label_set
-from tokgraph.tables.table import Table
-from tokgraph.tokens.tokenizer import TokenCounts
+from tokgraph.protocol.metrics import classification_scores, confusion_cells
+from tokgraph.uses.answers import Answers
+from tokgraph.uses.uncertainty import LEVEL, f1_intervals, paired_p, share_interval, trials
 
 THRESHOLDS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
+N_CONFUSIONS = 10
+FEW_PER_CLASS = 4  # texts; below this, macro-F1's interval misses too often
 
 
-def evaluate_table(
-    predictor: Predictor, table: Table, threshold: float | None = None, may_split: bool = True
-) -> tuple[dict[str, Any], list[str]]:
-    """The scores, and notes for the user. A label that the model never saw counts as wrong."""
-    classes, skipped, counts = list(predictor.model.classes), Tally(), TokenCounts()
-    places = {label_key(label): n for n, label in enumerate(classes)}
-    actual: list[Any] = []
-    predicted, trusts, task = [], [], predictor.model.task
-    several, known = isinstance(task, MultiLabel), set(places)
+class Evaluation:
+    """Scores `Answers` that have been read. A label that the model never saw counts as wrong."""
 
-    def place(label: Any) -> int:
-        if places.setdefault(label_key(label), len(classes)) == len(classes):
-            classes.append(label)
-        return places[label_key(label)]
+    def __init__(self, answers: Answers) -> None:
+        self.answers, self.classes, self.sets = answers, answers.classes, sorted(answers.sets)
+        # Numbered anew, so that the order of the rows does not change the bootstrap's draws.
+        places = np.argsort([answers.sets[one] for one in self.sets])
+        self.actual, self.predicted, self.by_other = (
+            places[column] for column in (answers.actual, answers.predicted, answers.by_other)
+        )
+        self.keys = np.array(answers.keys)
+        self.members = np.zeros((len(self.sets), len(self.classes)), bool)
+        for row, one in zip(self.members, self.sets, strict=True):
+            row[list(one)] = True
 
-    def labelled_texts() -> Iterator[str]:
-        for row in table.rows:
-            labels = _labels_in(row.label, known if may_split else set(), several)
-            if row.label is None or not (labels or several) or not row.text.strip():
-                skipped.add(row.number)
-                continue
-            if len(labels) > 1 and not several:
-                raise TokgraphError(
-                    f"{table.name}, row {row.number} has several labels, and the model gives one. "
-                    "If they name one class, use --label-separator none."
-                )
-            actual.append(list(map(place, labels)) if several else place(labels[0]))
-            yield row.text
+    def scores(self, threshold: float | None = None) -> dict[str, Any]:
+        """As `tokgraph evaluate --json` prints them. With a `threshold`, also for abstaining."""
+        scores = self._scores(self.predicted)
+        commonest = np.bincount(self.actual).argmax()
+        labels = [self.classes[place] for place in self.sets[commonest]]
+        scores["n_distinct"] = len(np.unique(self.keys))
+        scores["n_wrong"] = int((self.actual != self.predicted).sum())
+        scores["baseline"] = float((self.actual == commonest).mean())
+        scores["baseline_label"] = labels if self.answers.several else labels[0]
+        scores["confusions"] = self._confusions()
+        if threshold is not None:
+            right, trust = self.actual == self.predicted, np.array(self.answers.trust)
+            curve = {t: _covered(right, trust, t) for t in sorted({*THRESHOLDS, threshold})}
+            scores["abstention"] = {**curve[threshold], "curve": list(curve.values())}
+        if self.answers.other:
+            scores["against"] = self._against()
+        return scores
 
-    for part in predictor.stream(labelled_texts()):
-        predicted.append(part.labels)
-        counts += part.counts
-        if threshold is not None:  # an empty text is never answered
-            trusts += np.where(part.empty, -1, predictor.assess(part)[0]).tolist()
-    if not actual:
-        raise TokgraphError(f"{table.name} has no rows with both a text and a label.")
-    notes = skipped.notes(table.name, "left out for having no text or no label")
-    notes += counts.notes(predictor.model.encoder)
-    if unseen := [quoted(label) for label in classes[len(predictor.classes_) :]]:
-        notes.append(f"Counted as wrong, since the model has no such class: {listing(unseen, 20)}.")
-    wanted, given = np.array([] if several else actual), np.concatenate(predicted)
-    if several:  # with a column for each unseen class too
-        wanted = task.labels(task.targets(actual, len(classes)))
-        given = np.pad(given, [(0, 0), (0, len(classes) - given.shape[1])])
-    scores = classification_scores(wanted, given, classes)
-    if threshold is not None:
-        right, trust = is_right(wanted, given), np.array(trusts)
-        curve = {t: _covered(right, trust, t) for t in sorted({*THRESHOLDS, threshold})}
-        scores["abstention"] = {**curve[threshold], "curve": list(curve.values())}
-    return scores, notes
+    def cautions(self) -> list[str]:
+        """What a reader of the scores should know about this table."""
+        n_distinct, notes = len(np.unique(self.keys)), []
+        if n_copies := len(self.keys) - n_distinct:
+            notes.append(
+                f"Copies of another row: {n_copies:,}. They count in the scores, but are no more "
+                "evidence for an interval or a test."
+            )
+        first = trials(self.keys, self.actual)[0]
+        sizes = np.bincount(self.actual[first], minlength=len(self.sets)) @ self.members
+        if sizes.any() and np.median(sizes[sizes > 0]) < FEW_PER_CLASS:
+            notes.append("With so few texts per class, macro-F1 and its interval tend to be low.")
+        return notes
 
+    def matrix(self) -> list[tuple[int, int, int, float]]:
+        """The cells of the confusion matrix, for one label per text."""
+        return confusion_cells(self._labels(self.actual), self._labels(self.predicted))
 
-def _labels_in(cell: Any, known: set[str], several: bool) -> list[Any]:
-    """A cell that is no class itself is split where that gives the model's classes."""
-    labels = list(label_set(cell))
-    if isinstance(cell, str) and label_key(cell) not in known:
-        marks = [find_separator(cell, known)]
-        if several:  # one known part is then enough
-            marks += [m for m in SEPARATORS if known & set(map(label_key, cell.split(m)))]
-        if mark := next(filter(None, marks), None):
-            labels = [part.strip() for part in cell.split(mark) if part.strip()]
-    return [label for label in labels if not several or label_key(label) != NONE]
+    def _labels(self, numbers: np.ndarray) -> np.ndarray:
+        return self.answers.predictor.model.task.labels(self.members)[numbers]
+
+    def _scores(self, predicted: np.ndarray) -> dict[str, Any]:
+        scores = classification_scores(
+            self._labels(self.actual), self._labels(predicted), self.classes
+        )
+        first, sizes = trials(self.keys, self.actual, predicted)
+        wanted, given = self.actual[first], predicted[first]
+        kinds, counts = trials(wanted, given, sizes)
+        members = sparse.csr_array(self.members, dtype=float)
+        macro, micro = f1_intervals(
+            members[wanted[kinds]], members[given[kinds]], sizes[kinds], counts
+        )
+        found = {"accuracy": share_interval(wanted == given, sizes), "macro_f1": macro}
+        scores["intervals"] = found | ({"micro_f1": micro} if self.answers.several else {})
+        for label, has in zip(self.classes, self.members.T, strict=True):
+            if (own := has[wanted]).any():
+                recall = share_interval(has[given[own]], sizes[own])
+                scores["per_class"][str(label)]["recall_interval"] = recall
+        return scores
+
+    def _confusions(self) -> list[dict[str, Any]]:
+        """A label that was missed with one that was given in its place, or with None."""
+        pairs: Counter[tuple[int, int]] = Counter()
+        for row, n in zip(*trials(self.actual, self.predicted), strict=True):
+            wanted, given = ({*self.sets[column[row]]} for column in (self.actual, self.predicted))
+            if wanted != given:
+                missed, extra = wanted - given or {-1}, given - wanted or {-1}
+                pairs.update(dict.fromkeys(product(missed, extra), int(n)))
+        names = [*self.classes, None]
+        return [
+            {"label": names[missed], "prediction": names[extra], "n": pairs[missed, extra]}
+            for missed, extra in sorted(pairs, key=lambda p: (-pairs[p], p))[:N_CONFUSIONS]
+        ]
+
+    def _against(self) -> dict[str, Any]:
+        by_other, numbers = self.by_other, np.array(self.answers.numbers)
+        gain = (by_other == self.actual).astype(int) - (self.predicted == self.actual)
+        # Each text gets one vote, whatever its copies.
+        votes = np.bincount(np.unique(self.keys, return_inverse=True)[1], gain)
+        n_fixed, n_broken = int((votes > 0).sum()), int((votes < 0).sum())
+        p = paired_p(n_fixed, n_broken)
+        return self._scores(by_other) | {
+            "fixed": numbers[gain > 0].tolist(),
+            "broken": numbers[gain < 0].tolist(),
+            "p": p,
+            "verdict": "unclear" if p >= LEVEL else "better" if n_fixed > n_broken else "worse",
+        }
 
 
 def _covered(right: np.ndarray, trust: np.ndarray, threshold: float) -> dict[str, float | None]:
