@@ -50,7 +50,7 @@ def open_writer(path: Path | None, table: Table, added: dict[str, type]) -> Iter
     table : The input, whose columns come first.
     added : The names and types of the columns after those.
     """
-    columns = _kept_columns(table, list(added)) + list(added)
+    columns = kept_columns(table, list(added)) + list(added)
     is_sheet = sheets.LABEL in added
     with ExitStack() as stack:
         if path is None:
@@ -143,6 +143,11 @@ def _file_sink(
     # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
     encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"
     stream = stack.enter_context(draft.open("w", encoding=encoding, newline=""))
+    return text_sink(stream, suffix, columns)
+
+
+def text_sink(stream: IO[str], suffix: str, columns: list[str]) -> Write:
+    """What writes rows as ".csv", ".tsv" or ".jsonl", after the header if the format has one."""
     if suffix == ".jsonl":
         return lambda rows: stream.writelines(
             _as_json(dict(zip(columns, row, strict=True))) + "\n" for row in rows
@@ -150,7 +155,7 @@ def _file_sink(
     return delimited_sink(stream, columns, "," if suffix == ".csv" else "\t", "\n")
 
 
-def _kept_columns(table: Table, added: list[str]) -> list[str]:
+def kept_columns(table: Table, added: list[str]) -> list[str]:
     """The added columns keep their names, which scripts rely on; the input's give way."""
     reserved = {name_key(name) for name in added}
     taken = reserved | {name_key(name) for name in table.columns}
