@@ -54,7 +54,7 @@ data/raw/%.csv: | install
 	"$(BIN)/tokgraph" fetch $* $(if $(FROM),--from "$(FROM)")
 
 test: extras
-	"$(BIN)/pytest" --numprocesses 2 --dist loadgroup
+	"$(BIN)/pytest" --numprocesses 2 --dist loadgroup -rfEs
 
 gpu: extras
 	"$(BIN)/python" -c "import torch; assert torch.cuda.is_available(), 'torch finds no GPU'"

@@ -58,6 +58,17 @@ def model_folder(encoder, corpus, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium, through Playwright."""
+    from benchmarks.servers import chromium, find_browser
+
+    if not find_browser():
+        pytest.skip("no Chromium on PATH; on Debian, `apt-get install chromium`")
+    with chromium() as browser:
+        yield browser
+
+
 @pytest.fixture
 def encoded(monkeypatch):
     """The token ids of every text that goes through an encoder, starting with none loaded."""

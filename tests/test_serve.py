@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from huggingface_hub import InferenceClient
 from support import invoke, make_corpus, make_several, run
-from websupport import PATIENCE, call, command, connect, running, until
 
+from benchmarks.servers import PATIENCE, call, command, connect, running, until
 from tokgraph import Predictor
 from tokgraph.web import server
 from tokgraph.web.limits import Limits

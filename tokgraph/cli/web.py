@@ -1,6 +1,7 @@
 """The commands that start a server."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,4 +68,92 @@ def serve(
         server.run(app, listener)
 
 
-COMMANDS: list[click.Command] = [serve]
+@click.command()
+@click.argument("data")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=shared.PATH,
+    metavar="LABELS",
+    help="The .csv, .tsv or .jsonl file that keeps the labels. An earlier one is resumed.",
+)
+@click.option(
+    "--classes",
+    "classes_file",
+    metavar="FILE",
+    help="One name a line, or a table with label and description. The model starts from these.",
+)
+@port_option
+@click.option("--no-browser", is_flag=True, help="Only print the page's address.")
+@click.option("--recipe", default="default", help="As for `train`, but not paper.")
+@click.option("--encoder", help="A Hugging Face name or a folder, in place of the recipe's.")
+@click.option("--max-length", type=int, help="The model reads this many tokens of a text.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
+@shared.cache
+@shared.reading_options(labels=True)
+def label(
+    data: str,
+    output: Path,
+    classes_file: str | None,
+    port: int,
+    no_browser: bool,
+    recipe: str,
+    encoder: str | None,
+    max_length: int | None,
+    seed: int,
+    cache: Path | None,
+    **reading: Any,
+) -> None:
+    """Label the texts of DATA in the browser, while a model learns and picks the next ones.
+
+    Every answer is saved to LABELS, which `train` reads. Run it again to go on.
+    """
+    import secrets
+    import webbrowser
+    from threading import Thread
+
+    from tokgraph.recipes.presets import make_recipe
+    from tokgraph.web import server
+    from tokgraph.web.labelling.answers import claimed
+    from tokgraph.web.labelling.api import labelling_app
+    from tokgraph.web.labelling.background import Background, own_process
+    from tokgraph.web.labelling.messages import Options
+    from tokgraph.web.labelling.pile import Pile
+    from tokgraph.web.labelling.session import Session
+
+    changes = {} if max_length is None else {"encoder.max_length": max_length}
+    if make_recipe(recipe, changes, encoder=encoder).train.method == "holdout":
+        raise TokgraphError(f"The {recipe} recipe cannot learn while you label. Use default.")
+    if data == "-":
+        raise TokgraphError("DATA is read again to resume and to predict, so it must be a file.")
+    listed = _listed(classes_file, reading["encoding"]) if classes_file else {}
+    with claimed(output, data), server.listen(server.LOOPBACK, port) as listener:
+        pile = Pile(data, seed, **reading)
+        shared.say(pile.notes)
+        session, token = Session(pile, output, listed), secrets.token_urlsafe(24)
+        columns = () if [*pile.text_columns] == ["text"] else (*pile.text_columns,)
+        predict = partial(_predict, data=data, **shared.without_labels(reading))
+        options = Options(recipe, changes, encoder, seed, cache, columns, predict)
+        with own_process(options) as start, Background(session, start) as background:
+            url = f"{server.address(listener)}/#{token}"  # a fragment is never sent or logged
+            shared.say([f"Label at {url}", f"Each answer is saved to {output}. Ctrl+C stops."])
+            if not no_browser:  # some browsers return only when they are closed
+                Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            server.run(labelling_app(session, background, token), listener)
+
+
+def _listed(classes_file: str, encoding: str | None) -> dict[str, str]:
+    from tokgraph.tables.corpus import read_classes
+    from tokgraph.tables.labels import listed_classes
+
+    return listed_classes(read_classes(classes_file, encoding), [], classes_file)[0]
+
+
+def _predict(model_folder: Path, output: Path, **rest: Any) -> None:
+    from tokgraph.cli.predict import predict
+
+    click.Context(predict).invoke(predict, model_folder=model_folder, output=output, **rest)
+
+
+COMMANDS: list[click.Command] = [label, serve]

@@ -1,0 +1,1 @@
+"""`tokgraph label`: a page that asks for labels, with a model that learns from them meanwhile."""
