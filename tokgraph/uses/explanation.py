@@ -44,6 +44,7 @@ class Explanation:
     threshold : with several labels per text, the probability from which a class is given
     confidence_without : for each word, the class's probability once it is deleted
     n_read : how many of the text's characters the encoder read
+    unreadable : whether the text is in a script, or has many words, that the encoder does not know
     """
 
     text: str
@@ -57,6 +58,7 @@ class Explanation:
     threshold: float | None
     confidence_without: list[float]
     n_read: int
+    unreadable: bool
 
     @property
     def is_predicted(self) -> bool:
@@ -129,6 +131,7 @@ def explain_each(predictor: Predictor, text: str, of: Any = None) -> list[Explan
         "close": [(classes[n], round(float(own[n]), 6)) for n in _close(own, ranked, threshold)],
         "threshold": threshold,
         "n_read": len(read),
+        "unreadable": bool(whole.counts.unreadable),
     }
 
     def of_class(place: int) -> Explanation:
