@@ -11,8 +11,9 @@ def main() -> None:
     params = load_params()
     metrics = {
         corpus: {
-            method: summarize(read_json(RESULTS / f"scores/{corpus}/{method}.json"))
+            method: summarize(scores)
             for method in [*params.recipes, *params.baselines]
+            if (scores := read_json(RESULTS / f"scores/{corpus}/{method}.json"))  # or it cannot run
         }
         for corpus in params.corpora
     }

@@ -1,88 +1,136 @@
-"""Where the marks of a chart go. The templates draw them."""
+"""The report's charts, as SVG with the same bytes for the same scores.
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+Each is a phone's width, with its legend underneath. Series differ in shape as well as in colour.
+"""
 
-WIDTH, HEIGHT = 440, 340
-LEFT, RIGHT, TOP, BOTTOM = 44, 428, 26, 296
-LETTER, LINE = 6.2, 12  # the room that a label takes
-Point = tuple[float, float]
-Ticks = list[tuple[float, str]]
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from statistics import fmean, geometric_mean
+from typing import Any
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullLocator
+
+from tokgraph.report.comparison import METRICS, Comparison
+
+WIDTH, HEIGHT, LEGEND_ROW = 4.2, 3.1, 0.2  # inches
+INK, OURS, THEIRS = "#1c2430", "#a84300", "#14538f"  # as in style.css
+MARKERS = "os^DvPX*<>phd1+x"
+DASHES = ("-", "--", ":", "-.")
+N_RIVALS = 3  # lines beside the recipes'; the table has all
+TIMES = ("Seconds to fit (log scale)", "Seconds to predict 1,000 texts (log scale)")
+_SETTINGS = {
+    "font.size": 9.5,
+    "font.sans-serif": ["DejaVu Sans"],
+    "text.color": INK,
+    "text.parse_math": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlesize": 10.5,
+    "axes.titleweight": "bold",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e4e8ee",
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "tokgraph",
+}
 
 
-@dataclass
-class Chart:
-    title: str
-    x_label: str
-    x_ticks: Ticks
-    y_ticks: Ticks
-    # A label, its dot, where the label goes, and whether it is one of the recipes.
-    dots: list[tuple[str, Point, Point, bool]] = field(default_factory=list)
-    lines: list[tuple[str, list[Point]]] = field(default_factory=list)
-
-
-def time_chart(title: str, x_label: str, points: Mapping[str, Point], ours: Sequence[str]) -> Chart:
-    """Accuracy against seconds, which are on a log scale."""
-    logs = {label: (math.log10(max(x, 1e-3)), y) for label, (x, y) in points.items()}
-    low = math.floor(min(x for x, _ in logs.values()))
-    high = math.floor(max(x for x, _ in logs.values())) + 1
-    to_x = _scale(low, high, LEFT, RIGHT)
-    to_y, y_ticks = _accuracy_axis([y for _, y in points.values()])
-    chart = Chart(
-        title, x_label, [(to_x(n), f"{10.0**n:g}") for n in range(low, high + 1)], y_ticks
+def time_chart(comparison: Comparison, corpora: list[str], kinds: Sequence[int]) -> str:
+    """The mean accuracy against the geometric mean of the times, with a panel per `TIMES` entry."""
+    keys = comparison.ranked(corpora, "accuracy")
+    keys = [key for key in keys if all((corpus, key) in comparison.scores for corpus in corpora)]
+    title = (
+        f"Mean of {len(corpora)} corpora" if corpora[1:] else f"Accuracy and time on {corpora[0]}"
     )
-    spots = {label: (to_x(x), to_y(y)) for label, (x, y) in logs.items()}
-    taken = [(x - 4, x + 4, y + 4) for x, y in spots.values()]
-    for label, spot in sorted(spots.items(), key=lambda item: item[1][1]):
-        chart.dots.append((label, spot, _free_place(label, spot, taken), label in ours))
-    return chart
+    with _figure(len(keys), len(kinds)) as (panels, svg):
+        for axes, kind in zip(panels, kinds, strict=True):
+            axes.set(title=title, xlabel=TIMES[kind], ylabel="Accuracy", xscale="log")
+            axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
+            axes.xaxis.set_minor_locator(NullLocator())
+            times = []
+            for key in keys:
+                # A transductive method has done its work on the test texts by the end of fitting.
+                if kind == 0 or not comparison.methods[key]["transductive"]:
+                    seconds = (max(comparison.seconds(c, key)[kind], 1e-3) for c in corpora)
+                    times.append(geometric_mean(seconds))
+                    accuracy = fmean(comparison.mean(c, key, "accuracy") for c in corpora)
+                    axes.plot(times[-1], accuracy, linestyle="", **_look(comparison, key))
+            axes.set_xlim(min(times, default=1) / 4, max(times, default=1) * 4)  # spans a tick
+    return svg.getvalue()
 
 
-def curve_chart(title: str, curve: Sequence[Mapping[str, float]]) -> Chart:
-    last = max(2, int(curve[-1]["epoch"]))
-    to_x = _scale(0, last, LEFT, RIGHT)
-    names = {
-        "validation_accuracy": "validation accuracy",
-        "validation_loss": "validation loss",
-        "train_loss": "training loss",
+def budget_chart(comparison: Comparison, corpus: str) -> str:
+    """The recipes and their best rivals against the number of labels, ± a standard deviation."""
+    entries, metric = comparison.by_budget(corpus), comparison.main_metric(corpus)
+    ranked = comparison.ranked([corpus], metric)
+    left_out = [key for key in ranked if key not in comparison.recipes][N_RIVALS:]
+    keys = [key for key in ranked if key not in left_out]
+    with _figure(len(keys)) as ((axes,), svg):
+        for n, key in enumerate(keys):
+            own = {
+                size: entry for size, entry in entries.items() if key in comparison.run_on(entry)
+            }
+            means = [comparison.mean(entry, key, metric) for entry in own.values()]
+            spreads = [comparison.spread(entry, key, metric) or 0 for entry in own.values()]
+            look = _look(comparison, key)
+            axes.errorbar(list(own), means, spreads, fmt="none", ecolor=look["color"], alpha=0.4)
+            axes.plot(list(own), means, linestyle=DASHES[n % len(DASHES)], **look)
+        axes.set_xscale("symlog", linthresh=1, linscale=0.4)
+        axes.set_xticks(list(entries), list(map(str, entries)))
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.set(title=f"{METRICS[metric]} and labels on {corpus}", ylabel=METRICS[metric])
+        axes.set_xlabel("Labels per class (log scale)")
+    return svg.getvalue()
+
+
+def curve_chart(name: str, curve: Sequence[dict[str, float]]) -> str:
+    lines = {
+        "validation_accuracy": ("validation accuracy", OURS),
+        "validation_loss": ("validation loss", THEIRS),
+        "train_loss": ("training loss", INK),
     }
-    top = math.ceil(max(1, *(point[key] for point in curve for key in names)))
-    to_y = _scale(0, top, BOTTOM, TOP)
-    x_ticks = [(to_x(n), str(n)) for n in range(0, last + 1, math.ceil(last / 4))]
-    chart = Chart(
-        title, "epoch", x_ticks, [(to_y(top * n / 4), f"{top * n / 4:g}") for n in range(5)]
-    )
-    for key, name in names.items():
-        chart.lines.append((name, [(to_x(point["epoch"]), to_y(point[key])) for point in curve]))
-    return chart
+    with _figure(len(lines)) as ((axes,), svg):
+        for (key, (label, colour)), dashes in zip(lines.items(), DASHES, strict=False):
+            points = ([point[column] for point in curve] for column in ("epoch", key))
+            axes.plot(*points, label=label, color=colour, linestyle=dashes)
+        axes.set(title=f"Learning curve of {name}", xlabel="Epoch", ylabel="Accuracy, or loss")
+        axes.set_ylim(bottom=0)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return svg.getvalue()
 
 
-def _scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:
-    return lambda value: round(start + (value - low) / (high - low) * (end - start), 1)
+def inline(svg: str) -> str:
+    """For a page with several charts, whose groups would otherwise share their ids."""
+    return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
 
 
-def _accuracy_axis(values: Sequence[float]) -> tuple[Callable[[float], float], Ticks]:
-    low = min(9, math.floor(10 * min(values)))
-    high = max(low + 1, math.ceil(10 * max(values)))
-    to_y = _scale(low / 10, high / 10, BOTTOM, TOP)
-    return to_y, [(to_y(n / 10), f"{n / 10:.1f}") for n in range(low, high + 1)]
+def _look(comparison: Comparison, key: str) -> dict[str, Any]:
+    """The same in every chart. Recipes are filled, and baselines hollow."""
+    is_ours, place = key in comparison.recipes, list(comparison.methods)[::-1].index(key)
+    return {
+        "label": comparison.title(key),
+        "marker": MARKERS[place % len(MARKERS)],
+        "markersize": 7,
+        "color": OURS if is_ours else THEIRS,
+        "markerfacecolor": OURS if is_ours else "none",
+    }
 
 
-def _free_place(label: str, spot: Point, taken: list[tuple[float, float, float]]) -> Point:
-    """The nearest place beside a dot where its label covers nothing. Adds it to `taken`."""
-    size = LETTER * len(label)
-    places = [
-        (x, spot[1] + 4 + shift)
-        for shift in sorted(range(-48, 49, 4), key=abs)
-        for x in (spot[0] + 7, spot[0] - 7 - size)
-    ]
-
-    def is_free(place: Point) -> bool:
-        x, y = place
-        clear = all(x > end or x + size < start or abs(y - at) >= LINE for start, end, at in taken)
-        return clear and LEFT <= x <= WIDTH - size and TOP + 4 <= y <= BOTTOM - 2
-
-    x, y = next(filter(is_free, places), places[0])
-    taken.append((x, x + size, y))
-    return round(x, 1), round(y, 1)
+@contextmanager
+def _figure(n_series: int, n_panels: int = 1) -> Iterator[tuple[list[Axes], io.StringIO]]:
+    """Panels to draw in, and where their SVG will be. The legend is the first panel's."""
+    columns, svg = 2 * n_panels, io.StringIO()
+    with style.context(["default", _SETTINGS]):  # whatever the user's matplotlibrc says
+        size = WIDTH * n_panels, HEIGHT + LEGEND_ROW * -(-n_series // columns)
+        figure = Figure(size, layout="constrained")
+        yield (panels := list(figure.subplots(1, n_panels, sharey=True, squeeze=False)[0])), svg
+        if (legend := panels[0].get_legend_handles_labels())[0]:
+            figure.legend(*legend, loc="outside lower center", ncols=columns, handlelength=2.8)
+        no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(svg, format="svg", metadata=no_metadata)

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tokgraph.protocol.metrics import classification_scores
+from tokgraph.protocol.metrics import classification_scores, confusion_cells, is_right
 from tokgraph.report.grids import Grid
+from tokgraph.tables.labels import NONE, labels_cell
 
 N_MISTAKES = 10
 SHOWN_CHARACTERS = 300
@@ -19,7 +20,7 @@ SHOWN_CHARACTERS = 300
 @dataclass
 class Details:
     classes: list[Any]
-    confusion: list[tuple[int, int, int, float]]  # actual, predicted, count, share of the actual
+    confusion: list[tuple[int, int, int, float]]  # none with several labels per text
     per_class: Grid
     mistakes: Grid
 
@@ -30,16 +31,12 @@ def read_details(runs: Path, seeds: list[int], texts: Path) -> Details | None:
     if not all(path.exists() for path in [texts, *paths]):
         return None
     table = pa.concat_tables(map(pq.read_table, paths))
-    classes = pc.unique(table["label"]).sort()
-    actual, predicted = (
-        pc.index_in(table[column], classes).fill_null(-1).to_numpy()
-        for column in ("label", "prediction")
-    )
+    several = pa.types.is_list(table["label"].type)
+    columns = [table[name].combine_chunks() for name in ("label", "prediction")]
+    flat = [column.flatten() if several else column for column in columns]
     # A class can be predicted although a small sample has no text of it.
-    named = predicted >= 0
-    cells, counts = np.unique(actual[named] * len(classes) + predicted[named], return_counts=True)
-    rows, columns = np.divmod(cells, len(classes))
-    shares = counts / np.bincount(actual)[rows]
+    classes = pc.unique(pa.concat_arrays(flat)).drop_null().sort()
+    actual, predicted = (_numbers(column, classes) for column in columns)
     scores = classification_scores(actual, predicted, classes.to_pylist())["per_class"]
     per_class = [
         [name, *(f"{row[key]:.3f}" for key in ("precision", "recall", "f1")), row["n"]]
@@ -47,10 +44,19 @@ def read_details(runs: Path, seeds: list[int], texts: Path) -> Details | None:
     ]
     return Details(
         classes.to_pylist(),
-        list(zip(rows.tolist(), columns.tolist(), counts.tolist(), shares.tolist(), strict=True)),
+        [] if several else confusion_cells(actual, predicted),
         Grid("Per class", ["Class", "Precision", "Recall", "F1", "Predictions scored"], per_class),
-        _mistakes(table.filter(actual != predicted), texts),
+        _mistakes(table.filter(~is_right(actual, predicted)), texts),
     )
+
+
+def _numbers(column: pa.Array, classes: pa.Array) -> np.ndarray:
+    """As `classification_scores` takes them."""
+    if not pa.types.is_list(column.type):
+        return pc.index_in(column, classes).fill_null(-1).to_numpy()
+    matrix = np.zeros((len(column), len(classes)), bool)
+    matrix[pc.list_parent_indices(column).to_numpy(), _numbers(column.flatten(), classes)] = True
+    return matrix
 
 
 def _mistakes(wrong: pa.Table, texts: Path) -> Grid:
@@ -63,9 +69,19 @@ def _mistakes(wrong: pa.Table, texts: Path) -> Grid:
     found = pq.read_table(texts, filters=[("id", "in", [-1, *worst])]).to_pydict()
     by_id = dict(zip(found["id"], found["text"], strict=True))
     rows = [
-        [by_id[n][:SHOWN_CHARACTERS], row["label"], row["prediction"], f"{row['confidence']:.3f}"]
-        + [row["row"]]
+        [by_id[n][:SHOWN_CHARACTERS], _shown(row["label"]), _shown(row["prediction"])]
+        + [f"{row['confidence']:.3f}", row["row"]]
         for n, row in worst.items()
     ]
     header = ["Text", "Label", "Prediction", "Confidence", "Row"]
     return Grid("The most confident mistakes", header, rows)
+
+
+def _shown(answer: Any) -> Any:
+    return (
+        labels_cell(answer, "; ")
+        if isinstance(answer, list)
+        else NONE
+        if answer is None
+        else answer
+    )

@@ -3,10 +3,9 @@
 import io
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
-from tokgraph.report.grids import Grid
+from tokgraph.report.grids import Grid, Strong
 from tokgraph.tables.writer import delimited_sink
 
 PAGE_ROWS = 45
@@ -24,6 +23,8 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
         "†": r"\dag{}",
         "‡": r"\ddag{}",
+        "§": r"\S{}",
+        "–": "--",
     }
 )
 
@@ -44,16 +45,18 @@ def as_markdown(grids: Iterable[Grid]) -> str:
 
 
 def as_latex(grids: Iterable[Grid]) -> str:
-    """`tabular`s that need no package. A float cannot break, so a long table becomes several."""
+    """`tabular`s that need no package, each with its notes and a label such as `tab:macro-f1`.
+
+    A float cannot break, so a long table becomes several.
+    """
     lines = []
-    parts = (
-        replace(grid, rows=grid.rows[start : start + PAGE_ROWS])
-        for grid in grids
-        for start in range(0, len(grid.rows), PAGE_ROWS)
-    )
-    for grid in parts:
-        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in [grid.header, *grid.rows])
-        lines += [r"\begin{table}", rf"\caption{{{_latex(grid.title)}}}", r"\footnotesize"]
+    for grid, start in ((g, n) for g in grids for n in range(0, len(g.rows), PAGE_ROWS)):
+        part = [grid.header, *grid.rows[start : start + PAGE_ROWS]]
+        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in part)
+        label = re.sub(r"[^a-z0-9_]+", "-", grid.title.lower())
+        label += f":{1 + start // PAGE_ROWS}" if start else ""
+        lines += [r"\begin{table}", rf"\caption{{{_latex(grid.title)}}}"]
+        lines += [rf"\label{{tab:{label}}}", r"\footnotesize"]
         lines += [rf"\begin{{tabular}}{{{'l' * len(grid.header)}}}", r"\hline", header, r"\hline"]
         lines += [*rows, r"\hline", r"\end{tabular}"]
         lines += [*(rf"\par {_latex(note)}" for note in grid.notes), r"\end{table}", ""]
@@ -67,8 +70,10 @@ def as_csv(grid: Grid) -> str:
 
 
 def _markdown(cell: Any) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(str(cell).split()))
+    text = re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(str(cell).split()))
+    return f"**{text}**" if text and isinstance(cell, Strong) else text
 
 
 def _latex(cell: Any) -> str:
-    return " ".join(str(cell).split()).translate(_LATEX)
+    text = " ".join(str(cell).split()).translate(_LATEX)
+    return rf"\textbf{{{text}}}" if isinstance(cell, Strong) else text

@@ -2,15 +2,21 @@
 
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean, geometric_mean
 
 from tokgraph.base.files import read_json
 from tokgraph.pages import render
-from tokgraph.report.charts import Chart, curve_chart, time_chart
-from tokgraph.report.comparison import Comparison
-from tokgraph.report.details import Details, read_details
+from tokgraph.report import charts
+from tokgraph.report.answers import answer_grid, find_answers, headline, recipe_meanings
+from tokgraph.report.comparison import METRICS, Comparison
+from tokgraph.report.details import read_details
 from tokgraph.report.formats import as_csv, as_latex, as_markdown
-from tokgraph.report.grids import Grid, difference_grids, score_grids, score_numbers
+from tokgraph.report.grids import (
+    budget_grid,
+    difference_grids,
+    score_grids,
+    score_numbers,
+    without_repeats,
+)
 
 
 def write_report(comparison: Comparison, artifacts: Path) -> None:
@@ -22,71 +28,55 @@ def write_report(comparison: Comparison, artifacts: Path) -> None:
             artifacts / corpus / "texts.parquet",
         )
         for (corpus, key), scores in comparison.scores.items()
+        if corpus in corpora
     }
-    scores, differences = score_grids(comparison), difference_grids(comparison)
-    classes = _class_grids(comparison, details)
-    page = render(
-        "report.html",
-        comparison=comparison,
-        grids=scores + differences,
-        details=details,
-        times={corpus: _time_charts(comparison, [corpus]) for corpus in corpora},
-        curves={corpus: _curve_charts(comparison, corpus) for corpus in corpora},
-    )
-    files = {
-        "report.html": page,
-        "tables/table.md": as_markdown(scores + differences),
-        "tables/table.tex": as_latex(scores + differences),
-        "tables/table.csv": as_csv(score_numbers(comparison)),
-        "tables/classes.md": as_markdown(classes),
-        "tables/classes.tex": as_latex(classes),
-        "tables/accuracy-time.svg": render("picture.svg", charts=_time_charts(comparison, corpora)),
-    }
-    (results / "tables").mkdir(exist_ok=True)
-    for name, content in files.items():
-        (results / name).write_bytes(content.encode())
-
-
-def _class_grids(
-    comparison: Comparison, details: dict[tuple[str, str], Details | None]
-) -> list[Grid]:
-    return [
+    answers = find_answers(comparison)
+    best, scores = answer_grid(comparison, answers), score_grids(comparison)
+    differences = difference_grids(comparison)
+    budgets = {corpus: budget_grid(comparison, corpus) for corpus in comparison.budgets}
+    grids = [best, *scores, *differences, *budgets.values()]
+    classes = [
         replace(found.per_class, title=f"{key} on {corpus}")
         for (corpus, key), found in details.items()
         if found and key in comparison.recipes
     ]
-
-
-def _time_charts(comparison: Comparison, corpora: list[str]) -> list[Chart]:
-    """Over several corpora, the mean accuracy against the geometric mean of the times."""
-    title = (
-        f"Accuracy on {corpora[0]}"
-        if len(corpora) == 1
-        else f"Mean accuracy on {len(corpora)} corpora"
-    )
-    charts = []
-    for n, x_label in enumerate(["seconds to fit", "seconds to predict 1,000 texts"]):
-        points = {
-            comparison.title(key): (
-                geometric_mean(max(comparison.seconds(c, key)[n], 1e-3) for c in corpora),
-                fmean(comparison.mean(c, key, "accuracy") for c in corpora),
-            )
-            for key, method in comparison.methods.items()
-            # A transductive method has done its work on the test texts by the end of fitting.
-            if n == 0 or not method["transductive"]
-        }
-        if points:
-            ours = [comparison.title(name) for name in comparison.recipes]
-            charts.append(time_chart(title, x_label, points, ours))
-    return charts
-
-
-def _curve_charts(comparison: Comparison, corpus: str) -> list[Chart]:
-    paths = {
-        name: comparison.results / f"plots/{corpus}/{name}-curve.json"
-        for name in comparison.recipes
+    # The baselines have no scores with several labels per text, and would leave the picture.
+    pictured = [c for c in corpora if comparison.main_metric(c) == "accuracy"] or corpora
+    tables = {
+        "table.md": as_markdown(without_repeats(grids)),
+        "table.tex": as_latex(grids),
+        "table.csv": as_csv(score_numbers(comparison)),
+        "classes.md": as_markdown(classes),
+        "classes.tex": as_latex(classes),
+        "accuracy-time.svg": charts.time_chart(comparison, pictured, kinds=[0, 1]),
     }
-    curves = {name: read_json(path) for name, path in paths.items() if path.exists()}
-    return [
-        curve_chart(f"Learning curve of {name}", curve) for name, curve in curves.items() if curve
-    ]
+    page = render(
+        "report.html",
+        comparison=comparison,
+        metrics=METRICS,
+        answers=answers,
+        headline=headline(answers),
+        recipes=recipe_meanings(comparison),
+        answer_notes=best.notes[: -len(comparison.recipes)],
+        files=list(tables),
+        grids=list(without_repeats(scores + differences)),
+        budgets={
+            corpus: (grid, charts.inline(charts.budget_chart(comparison, corpus)))
+            for corpus, grid in zip(budgets, without_repeats(budgets.values()), strict=True)
+        },
+        charts={c: list(map(charts.inline, _corpus_charts(comparison, c))) for c in corpora},
+        details=details,
+    )
+    (results / "tables").mkdir(exist_ok=True)
+    for name, content in tables.items():
+        (results / "tables" / name).write_bytes(content.encode())
+    (results / "report.html").write_bytes(page.encode())
+
+
+def _corpus_charts(comparison: Comparison, corpus: str) -> list[str]:
+    drawn = [charts.time_chart(comparison, [corpus], [kind]) for kind in (0, 1)]
+    for name in filter(comparison.run_on(corpus).__contains__, comparison.recipes):
+        path = comparison.results / f"plots/{corpus}/{name}-curve.json"
+        if path.exists() and (curve := read_json(path)):
+            drawn.append(charts.curve_chart(name, curve))
+    return drawn

@@ -23,6 +23,6 @@ ORDER = list(_TABLE)
 
 
 def published(method: str, corpus: str, metric: str) -> float | None:
-    if method not in _TABLE or corpus not in CORPORA:
+    if method not in _TABLE or corpus not in CORPORA or metric == "micro_f1":
         return None
     return _TABLE[method][2 * CORPORA.index(corpus) + (metric == "macro_f1")]
