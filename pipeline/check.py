@@ -44,7 +44,8 @@ def check_baseline(params: Params, key: str) -> dict[str, Any]:
             encoder = encoder_settings(recipe)
         write_json(SETTINGS / corpus / f"{key}.json", given | {"encoder": encoder})
     shards = method.recipe if method.reads_shards and method.recipe in params.recipes else None
-    return {"title": method.title, "transductive": method.transductive, "shards": shards}
+    about = {"title": method.title, "transductive": method.transductive, "shards": shards}
+    return about | {"drops_punctuation": settings.get("punctuation") is False}
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ def read_and_split(params: Params, name: str) -> tuple[Corpus, list[Split]]:
     source, split = params.corpora[name], params.split
     guesses: list[str] = []
     try:
-        corpus = read_corpus(source.path, **source.model_dump(exclude={"path"}))
+        corpus = read_corpus(source.path, **source.model_dump(exclude={"path", "budget"}))
         guesses = corpus.notes
         if has_several(corpus.labels):
             raise TokgraphError(
@@ -33,7 +33,7 @@ def read_and_split(params: Params, name: str) -> tuple[Corpus, list[Split]]:
             said + (OPTIONS_AS_KEYS.format(name) if " --" in said else "")
         ) from None
     return corpus, [
-        draw_split(corpus.texts, corpus.labels, split.per_class, seed, source.path)
+        draw_split(corpus.texts, corpus.labels, params.per_class(name), seed, source.path)
         for seed in split.seeds
     ]
 

@@ -19,7 +19,7 @@ from tokgraph.report.comparison import METRICS, Comparison
 
 WIDTH, HEIGHT, LEGEND_ROW = 4.2, 3.1, 0.2  # inches
 INK, OURS, THEIRS = "#1c2430", "#a84300", "#14538f"  # as in style.css
-MARKERS = "os^DvPX*<>phd1+x"
+MARKERS = "os^Dv+x*<>p1dXPh"
 DASHES = ("-", "--", ":", "-.")
 N_RIVALS = 3  # lines beside the recipes'; the table has all
 TIMES = ("Seconds to fit (log scale)", "Seconds to predict 1,000 texts (log scale)")

@@ -17,7 +17,7 @@ TRANSDUCTIVE = "† Transductive: sees the test texts, without their labels, whi
 _SIGNS = {
     "†": TRANSDUCTIVE,
     "§": "§ Drops punctuation, and so never sees the emoticons that Twitter's labels come from. "
-    'With punctuation: true, it would.',
+    "With punctuation: true, it would.",
     NOT_RUN: f"{NOT_RUN} The method cannot run with these labels.",
     ", sample": "A sample is a fixed set of each corpus's rows, the same for all methods.",
 }
@@ -177,7 +177,7 @@ def _score(comparison: Comparison, corpus: str, key: str, metric: str, *marks: s
     if key not in means:
         return NOT_RUN
     spread = comparison.spread(corpus, key, metric)
-    cell = " ".join(filter(None, [means[key], spread is not None and f"± {spread:.3f}", *marks]))
+    cell = " ".join(filter(None, [means[key], "" if spread is None else f"± {spread:.3f}", *marks]))
     return Strong(cell) if means[key] == max(means.values()) else cell
 
 

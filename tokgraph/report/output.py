@@ -74,7 +74,9 @@ def write_report(comparison: Comparison, artifacts: Path) -> None:
 
 
 def _corpus_charts(comparison: Comparison, corpus: str) -> list[str]:
-    drawn = [charts.time_chart(comparison, [corpus], [kind]) for kind in (0, 1)]
+    drawn = [charts.time_chart(comparison, [corpus], kinds=[0])]
+    if not all(comparison.methods[key]["transductive"] for key in comparison.run_on(corpus)):
+        drawn.append(charts.time_chart(comparison, [corpus], kinds=[1]))
     for name in filter(comparison.run_on(corpus).__contains__, comparison.recipes):
         path = comparison.results / f"plots/{corpus}/{name}-curve.json"
         if path.exists() and (curve := read_json(path)):

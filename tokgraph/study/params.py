@@ -13,6 +13,7 @@ from tokgraph.recipes.settings import Recipe
 
 # Names become folders, stage names and shell words.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+Budget = Annotated[int, Field(ge=2)]  # labels per class, for training and validation together
 
 
 class CorpusSettings(Settings):
@@ -22,6 +23,7 @@ class CorpusSettings(Settings):
     label_separator: str | None = None
     no_header: bool = False
     encoding: str | None = None
+    budget: Budget | None = None  # to run another entry's file again with this many labels
 
     @field_validator("text_column", "label_column", mode="before")
     @classmethod
@@ -34,7 +36,7 @@ class CorpusSettings(Settings):
 class SplitSettings(Settings):
     shots: int = Field(default=20, ge=1)
     seeds: list[Seed] = Field(default=[0, 1, 2, 3, 4], min_length=1)
-    budget: int | None = Field(default=None, ge=2)  # labels per class in all, for an odd number
+    budget: Budget | None = None  # in place of `shots`, for an odd number
     sample: int = Field(default=2000, ge=1)  # rows that slow methods can be tested on
 
     @field_validator("seeds")
@@ -62,6 +64,22 @@ class Params(Settings):
             raise ValueError("should share no name with a recipe")
         return baselines
 
+    @field_validator("corpora")
+    @classmethod
+    def _budgets_repeat_a_corpus(cls, corpora: dict[str, CorpusSettings]) -> dict[str, Any]:
+        for name in corpora:
+            if _origin(name, corpora) is None:
+                raise ValueError(f"should have {name}'s file and options without a budget too")
+        return corpora
+
+    def per_class(self, corpus: str) -> int:
+        budget = self.corpora[corpus].budget
+        return self.split.per_class if budget is None else budget
+
+    def origin(self, corpus: str) -> str:
+        """The entry that this one repeats with another budget, or else itself."""
+        return _origin(corpus, self.corpora) or corpus
+
     def recipe(self, name: str, corpus: str | None = None) -> Recipe:
         """The entry's preset, with the entry's values and then those for this corpus."""
         where = f"params.yaml: recipes.{name}."
@@ -78,11 +96,16 @@ class Params(Settings):
             per_corpus = validated(_PerCorpus, given, f"{where}encoder.").per_corpus
             if unknown := per_corpus.keys() - self.corpora.keys():
                 raise TokgraphError(f"{where}encoder.per_corpus.{min(unknown)} is not in corpora.")
-            if special := per_corpus.get(corpus or ""):
+            if special := corpus and per_corpus.get(corpus, per_corpus.get(self.origin(corpus))):
                 # A revision belongs to one encoder.
                 unpinned = {"revision": None} if "name" in special else {}
                 changes = merged(changes, {"encoder": unpinned | special})
         return make_recipe(preset, changes, where)
+
+
+def _origin(name: str, corpora: dict[str, CorpusSettings]) -> str | None:
+    plain = corpora[name].model_copy(update={"budget": None})
+    return next((other for other in [name, *corpora] if corpora[other] == plain), None)
 
 
 class _PerCorpus(Settings):
