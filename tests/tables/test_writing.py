@@ -251,6 +251,13 @@ def test_a_column_that_someone_added_to_a_sheet_can_be_its_label(save):
     assert pairs(save("source_row,text,label,mine\n2,a,x,y\n"), label_column="mine") == [("a", "y")]
 
 
+@pytest.mark.parametrize("header", ["label,Team,source_row,text", "label,text,source_row,Team"])
+def test_a_sheets_columns_can_be_moved(save, header):
+    cells = {"label": "new", "Team": "old", "source_row": "2", "text": "a"}
+    path = save(f"{header}\n{','.join(map(cells.get, header.split(',')))}\n")
+    assert pairs(path, label_column="Team") == [("a", "new")]
+
+
 def test_a_later_files_label_overrules_an_earlier_one(save):
     first = save("text,label\na,x\nb,x\nc,x\na,x\nd,x\nd,y\n", "first.csv")
     later = save("source_row,text,label\n2, a ,y\n3,b,X\n4,c,\n9,e,y\n", "later.csv")

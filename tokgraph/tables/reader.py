@@ -84,8 +84,10 @@ def _prefer_own_columns(keys: list[str], request: Request) -> None:
     request.remembered = ()
     if texts - {*keys} or sheets.TEXT in texts:  # which has all the text columns joined
         request.wanted["text"] = []
-    # Columns before its label are copies of the input's. Those after it are someone's own.
-    if labels - {*keys[keys.index(sheets.LABEL) :]}:
+    # The input's columns lie beyond the row numbers. One on the text's side is someone's own.
+    edge = keys.index(sheets.ROW)
+    own = keys[edge:] if sheets.TEXT in keys[edge:] else keys[:edge]
+    if labels - {*own, sheets.LABEL}:
         if labels <= {*keys}:
             request.note(f'is a sheet, so took the label from its column "{sheets.LABEL}".')
         request.wanted["label"] = []
