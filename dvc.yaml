@@ -46,7 +46,7 @@ stages:
     cmd: python -m pipeline.tokenize ${item.corpus} ${item.recipe}
     deps:
       - artifacts/${item.corpus}/texts.parquet
-      - artifacts/_settings/${item.corpus}/${item.recipe}/encoder.json
+      - artifacts/_settings/${item.corpus}/${item.recipe}/encoders.json
       - pipeline/tokenize.py
       - pipeline/stage.py
       - tokgraph/base
@@ -54,6 +54,7 @@ stages:
     outs:
       - artifacts/${item.corpus}/${item.recipe}/encoder.json
       - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
+      - artifacts/${item.corpus}/${item.recipe}/second
 
   embed:
     matrix:
@@ -63,6 +64,7 @@ stages:
     deps:
       - artifacts/${item.corpus}/${item.recipe}/encoder.json
       - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
+      - artifacts/${item.corpus}/${item.recipe}/second
       - pipeline/embed.py
       - pipeline/stage.py
       - tokgraph/base
@@ -79,6 +81,7 @@ stages:
     deps:
       - artifacts/${item.corpus}/${item.recipe}/encoder.json
       - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
+      - artifacts/${item.corpus}/${item.recipe}/second
       - pipeline/pace.py
       - pipeline/stage.py
       - tokgraph/base
@@ -95,6 +98,7 @@ stages:
     cmd: python -m pipeline.graph ${item.corpus} ${item.recipe}
     deps:
       - artifacts/${item.corpus}/${item.recipe}/tokens.parquet
+      - artifacts/${item.corpus}/${item.recipe}/second
       - artifacts/_settings/${item.corpus}/${item.recipe}/graph.json
       - pipeline/graph.py
       - pipeline/stage.py
@@ -113,7 +117,8 @@ stages:
     deps:
       - artifacts/${item.corpus}/classes.json
       - artifacts/${item.corpus}/${item.recipe}/encoder.json
-      - artifacts/_settings/${item.corpus}/${item.recipe}/class_names.json
+      - artifacts/${item.corpus}/${item.recipe}/second
+      - artifacts/_settings/${item.corpus}/${item.recipe}/naming.json
       - pipeline/names.py
       - pipeline/stage.py
       - tokgraph/base
@@ -132,6 +137,7 @@ stages:
       - artifacts/${item.corpus}/labels.parquet
       - artifacts/${item.corpus}/classes.json
       - artifacts/${item.corpus}/splits.parquet
+      - artifacts/${item.corpus}/${item.recipe}/second
       - artifacts/${item.corpus}/${item.recipe}/features
       - artifacts/${item.corpus}/${item.recipe}/edges
       - pipeline/dataset.py
@@ -143,6 +149,7 @@ stages:
       - tokgraph/model
       - tokgraph/protocol
       - tokgraph/study
+      - tokgraph/tables
       - tokgraph/tokens
     outs:
       - artifacts/${item.corpus}/${item.recipe}/datasets
@@ -155,11 +162,12 @@ stages:
     params:
       - corpora.${item.corpus}
       - recipes.${item.recipe}
-      - split.seeds
+      - split
     deps:
       - artifacts/${item.corpus}/labels.parquet
       - artifacts/${item.corpus}/classes.json
       - artifacts/${item.corpus}/${item.recipe}/encoder.json
+      - artifacts/${item.corpus}/${item.recipe}/second
       - artifacts/${item.corpus}/${item.recipe}/features
       - artifacts/${item.corpus}/${item.recipe}/edges
       - artifacts/${item.corpus}/${item.recipe}/datasets

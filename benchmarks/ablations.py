@@ -10,16 +10,18 @@ from typing import Any
 
 import click
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from pipeline.stage import ARTIFACTS
 from tokgraph.base.files import read_json
 from tokgraph.encoding.runtime import Runtime
-from tokgraph.encoding.shards import read_column, read_names
+from tokgraph.encoding.shards import read_column
 from tokgraph.graphs.dataset import TokenGraphs
 from tokgraph.graphs.networks import Ensemble, predict_logits
 from tokgraph.learning.examples import Examples
-from tokgraph.learning.fitting import fit_model
+from tokgraph.learning.names import Naming
+from tokgraph.learning.views import Encoded, fit_model
 from tokgraph.protocol.splits import draw_split, near_copy_groups
 from tokgraph.recipes.presets import make_recipe
 from tokgraph.report.formats import as_markdown
@@ -45,6 +47,7 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         "no edges": {"graph.n_hops": 0},
         "mean readout": {"train.readout": "mean"},
         "no input or node dropout": {"train.input_dropout": 0, "train.node_dropout": 0},
+        "no readout per class": {"train.class_readout": False},
         "no class names": {"train.class_names": False},
         "last layer only": {"encoder.layers": [-1]},
     },
@@ -57,7 +60,7 @@ def scores(corpus: str, preset: str, seeds: list[int], shots: int) -> dict[str, 
     distinct = read_texts(ARTIFACTS / corpus)
     texts, labels = [distinct[n] for n in rows.text_id], [None if n < 0 else n for n in rows.label]
     whole = EncoderSpec.from_dict(read_json(folder / "encoder.json"))
-    names = read_names(folder / "names")
+    names = Naming.read(folder / "names").names
     sample = np.flatnonzero(rows.sampled)
     sampled = read_column(folder / "features", "features", rows.text_id[sample])
     found, runtime = defaultdict(list), Runtime.resolve()
@@ -91,8 +94,8 @@ def scores(corpus: str, preset: str, seeds: list[int], shots: int) -> dict[str, 
             )
             targets = Examples.task.targets(rows.label[labelled], len(rows.classes))
             groups = near_copy_groups([texts[n] for n in labelled], rows.label[labelled].tolist())
-            examples = Examples(train, targets, groups)
-            _, fit = fit_model(examples, rows.classes, spec, recipe, seed, runtime, named.features)
+            encoded = Encoded(spec, Examples(train, targets, groups), Naming(named.features))
+            _, fit = fit_model([encoded], rows.classes, recipe, seed, runtime)
             for name, logits in _paths(variant, fit.network, test):
                 right = (logits.argmax(1).numpy() == rows.label[sample])[is_test]
                 found[name].append({"seed": seed, "accuracy": right.mean(), "n": 0, "sample": None})
@@ -102,10 +105,11 @@ def scores(corpus: str, preset: str, seeds: list[int], shots: int) -> dict[str, 
 def _paths(variant: str, network: nn.Module, test: TokenGraphs) -> Iterator[tuple[str, Tensor]]:
     yield variant, predict_logits(network, test)
     if isinstance(network, Ensemble) and variant in ("default", "no edges"):
-        vectors, by_member = network.all_parts([test])
+        batches = map(network.scaled, test.batches(network.token_mean.device))
+        by_member = torch.cat([network.by_member(batch).cpu() for batch in batches], dim=1)
         yield f"{variant}, graph networks alone", by_member.mean(0)
         if variant == "default":
-            yield "default, linear path alone", network.cpu().linear(vectors)
+            yield "default, linear path alone", network.cpu().linear(network.vectors(test))
 
 
 @click.command()

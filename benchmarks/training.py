@@ -17,7 +17,7 @@ from tokgraph import TokenEncoder
 from tokgraph.encoding.runtime import Runtime
 from tokgraph.graphs.dataset import TokenGraphs
 from tokgraph.learning.examples import Examples
-from tokgraph.learning.fitting import fit_model
+from tokgraph.learning.views import Encoded, fit_model
 from tokgraph.learning.workers import side_by_side
 from tokgraph.protocol.splits import copy_groups, draw_split
 from tokgraph.recipes.presets import make_recipe
@@ -70,7 +70,8 @@ def run(path: Path, n_splits: int, name: str, epochs: int) -> None:
         graphs = TokenGraphs.from_features([x.half().numpy() for x in encoder.encode(texts)], 1)
         examples = Examples(graphs, Examples.task.targets(labels, len(classes)), copy_groups(texts))
         splits.append(examples)
-        jobs.append(partial(our_loop, examples, list(classes), encoder.spec, recipe, seed, runtime))
+        encoded = [Encoded(encoder.spec, examples)]
+        jobs.append(partial(our_loop, encoded, list(classes), recipe, seed, runtime))
     runners: Runners = {
         "tokgraph": partial(side_by_side, jobs, runtime.device),
         "plain PyG loop": lambda: [plain_loop(examples, recipe.train) for examples in splits],

@@ -5,12 +5,15 @@ from tokgraph.base.files import read_json
 from tokgraph.baselines.common.lookup import find_method
 from tokgraph.baselines.common.runner import run_method
 from tokgraph.study.corpora import read_labels, read_splits, read_texts
-from tokgraph.study.results import write_results
+from tokgraph.study.results import write_results, write_skipped
 
 
 def main(corpus: str, key: str) -> None:
     method, given = find_method(key), read_json(SETTINGS / corpus / f"{key}.json")
     folder, rows = ARTIFACTS / corpus, read_labels(ARTIFACTS / corpus)
+    if rows.label.ndim == 2 or not next(read_splits(folder)).labelled:
+        write_skipped(RESULTS, corpus, key, rows, "it needs examples, with one label each")
+        return
     runs = run_method(
         method,
         method.settings(**given["settings"]),

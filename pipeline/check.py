@@ -13,22 +13,24 @@ from tokgraph.base.files import read_json, write_json
 from tokgraph.base.settings import validated
 from tokgraph.baselines.common.lookup import find_method, method_fingerprint
 from tokgraph.recipes.presets import make_recipe
-from tokgraph.recipes.settings import Recipe
+from tokgraph.recipes.settings import EncoderSettings
 from tokgraph.study.params import Params, load_params
 
 
-def encoder_settings(recipe: Recipe) -> dict[str, Any]:
+def encoder_settings(encoder: EncoderSettings) -> dict[str, Any]:
     """A local encoder's revision is its files, so that a change to them reruns what uses it."""
-    revision = read_json(INPUTS).get(recipe.encoder.name, recipe.encoder.revision)
-    return recipe.encoder.model_dump() | {"revision": revision}
+    revision = read_json(INPUTS).get(encoder.name, encoder.revision)
+    return encoder.model_dump() | {"revision": revision}
 
 
 def check_recipe(params: Params, name: str) -> dict[str, Any]:
     for corpus in params.corpora:
         recipe, folder = params.recipe(name, corpus), SETTINGS / corpus / name
-        write_json(folder / "encoder.json", encoder_settings(recipe))
+        write_json(folder / "encoders.json", list(map(encoder_settings, recipe.encoders)))
         write_json(folder / "graph.json", recipe.graph.model_dump())
-        write_json(folder / "class_names.json", recipe.train.class_names)
+        alone = not params.per_class(corpus) and recipe.train.method != "holdout"
+        naming = "prompts" if alone else "names" if recipe.train.class_names else None
+        write_json(folder / "naming.json", naming)
     return {"title": name, "transductive": recipe.train.unlabelled, "shards": name}
 
 
@@ -41,7 +43,7 @@ def check_baseline(params: Params, key: str) -> dict[str, Any]:
         encoder = None
         if name := method.recipe:
             recipe = params.recipe(name, corpus) if name in params.recipes else make_recipe(name)
-            encoder = encoder_settings(recipe)
+            encoder = encoder_settings(recipe.encoder)
         write_json(SETTINGS / corpus / f"{key}.json", given | {"encoder": encoder})
     shards = method.recipe if method.reads_shards and method.recipe in params.recipes else None
     about = {"title": method.title, "transductive": method.transductive, "shards": shards}

@@ -8,7 +8,7 @@ from tokgraph.protocol.splits import Split, draw_sample, draw_split
 from tokgraph.study.corpora import write_corpus, write_splits
 from tokgraph.study.params import Params, load_params
 from tokgraph.tables.corpus import Corpus, read_corpus
-from tokgraph.tables.labels import check_classes, has_several
+from tokgraph.tables.labels import check_classes
 
 OPTIONS_AS_KEYS = (
     " In params.yaml, an option such as --no-header is a key of corpora.{}: `no_header: true`."
@@ -21,11 +21,6 @@ def read_and_split(params: Params, name: str) -> tuple[Corpus, list[Split]]:
     try:
         corpus = read_corpus(source.path, **source.model_dump(exclude={"path", "budget"}))
         guesses = corpus.notes
-        if has_several(corpus.labels):
-            raise TokgraphError(
-                f"{source.path} has several labels for a text, which the pipeline cannot yet use. "
-                "Use `tokgraph train` or, if they name one class, --label-separator none."
-            )
         corpus.notes += check_classes(corpus.texts, corpus.labels, source.path)
     except TokgraphError as error:
         said = " ".join([str(error), *guesses])

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.stage import ARTIFACTS, run
+from pipeline.stage import ARTIFACTS, run, views
 from tokgraph.graphs.dataset import TokenGraphs
 from tokgraph.learning.examples import Examples
 from tokgraph.protocol.splits import draw_unlabelled, near_copy_groups
@@ -15,10 +15,12 @@ def main(corpus: str, recipe: str) -> None:
     texts = read_texts(ARTIFACTS / corpus)
     for split in read_splits(ARTIFACTS / corpus):
         ids, output = rows.text_id[split.labelled].tolist(), folder / f"datasets/seed-{split.seed}"
-        graphs, labels = TokenGraphs.from_shards(folder, ids), rows.label[split.labelled]
-        groups = near_copy_groups([texts[i] for i in ids], labels.tolist())
-        targets = Examples.task.targets(labels, len(rows.classes))
-        Examples(graphs, targets, groups).save(output / "labelled.safetensors")
+        labels = rows.label[split.labelled]
+        groups = near_copy_groups([texts[i] for i in ids], [label.tobytes() for label in labels])
+        for view in views(folder):
+            graphs = TokenGraphs.from_shards(folder, ids, view)
+            examples = Examples.of_labels(graphs, labels, len(rows.classes), groups)
+            examples.save(output / view / "labelled.safetensors")
         test = pa.table({"place": split.test, "text_id": rows.text_id[split.test]})
         pq.write_table(test, output / "test.parquet")
         pool = draw_unlabelled(texts, [texts[i] for i in ids], split.seed)

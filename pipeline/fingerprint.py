@@ -21,7 +21,8 @@ def strings(value: Any) -> Iterator[str]:
 
 def main() -> None:
     params = load_params()
-    encoders = [params.recipe(r, c).encoder.name for r in params.recipes for c in params.corpora]
+    recipes = [params.recipe(name, corpus) for name in params.recipes for corpus in params.corpora]
+    encoders = [encoder.name for recipe in recipes for encoder in recipe.encoders]
     earlier, found = read_json(INPUTS) if INPUTS.exists() else {}, {}
     for name in sorted({*encoders, *strings(params.baselines)}):
         if os.path.exists(path := os.path.expanduser(name)):  # noqa: PTH110, PTH111  any string

@@ -12,6 +12,12 @@ SETTINGS = Path("artifacts/_settings")
 CACHE = Path(os.environ.get("TOKGRAPH_CACHE") or "artifacts/_cache")
 RESULTS = Path("results")
 INPUTS = Path("results/inputs.json")
+VIEWS = ("", "second")  # the subfolder for each of a recipe's encoders, in every output
+
+
+def views(folder: Path) -> list[str]:
+    """Those that `tokenize` wrote in a recipe's folder."""
+    return list(VIEWS if (folder / VIEWS[1] / "tokens.parquet").exists() else VIEWS[:1])
 
 
 def run(main: Callable[..., None]) -> None:

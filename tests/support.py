@@ -131,3 +131,13 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def build_blind_encoder(folder):
+    """One that reads every topic word as the same unknown one."""
+    from transformers import BertTokenizer
+
+    build_encoder(folder, seed=1, hidden_size=16)
+    words = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]", *FILLER]
+    BertTokenizer(vocab={word: n for n, word in enumerate(words)}).save_pretrained(folder)
+    return folder

@@ -10,9 +10,16 @@ from hypothesis.extra.numpy import arrays
 from support import FILLER, TOPICS, invoke, make_corpus, parse_csv, write_csv
 
 from tokgraph import TokenGraphClassifier, TokgraphError
+from tokgraph.encoding.runtime import Runtime
+from tokgraph.graphs.dataset import TokenGraphs
+from tokgraph.graphs.scorer import TorchScorer
+from tokgraph.learning.examples import Examples
+from tokgraph.learning.views import Encoded, fit_model
 from tokgraph.model.task import SingleLabel
 from tokgraph.protocol.metrics import calibration_error
 from tokgraph.protocol.splits import near_copy_groups
+from tokgraph.recipes.presets import make_recipe
+from tokgraph.tokens.spec import EncoderSpec
 
 pytestmark = pytest.mark.filterwarnings("ignore:The training data")
 SHARES = {"food": 0.04, "sport": 0.66, "weather": 0.3}
@@ -151,8 +158,21 @@ def test_a_sheet_says_which_rows_are_random_and_train_estimates_from_those(
     pile = write_csv(tmp_path / "pile.csv", known, range(300), ("text", "id"))
     rows = parse_csv(invoke("suggest", model_folder, pile, "-n", 16).stdout)
     assert [n for n, row in enumerate(rows) if row["drawn"] == "at random"] == [7, 15]
-    lines = [",".join([*list(row.values())[:3], known[row["text"]]]) for row in rows]
+    lines = [",".join([*list(row.values())[:-1], known[row["text"]]]) for row in rows]
     (sheet := tmp_path / "sheet.csv").write_text("\n".join([",".join(rows[0]), *lines]))
     said = invoke("train", corpus_csv, sheet, "-o", tmp_path / "m", "--encoder", encoder).stderr
     assert "76 labelled rows" in said
     assert "from 62 held-out texts" in said
+
+
+def test_two_labels_per_class_give_confidences_near_the_accuracy():
+    # Each fold then has one text per class, whose spread says nothing about the final model's.
+    rng, labels = np.random.default_rng(0), np.arange(1080) % 40
+    means = rng.normal(size=(40, 96))
+    features = [(means[n] + 2 * rng.normal(size=(1, 96))).astype(np.float16) for n in labels]
+    graphs, spec = TokenGraphs.from_features(features, 1), EncoderSpec("", "", (1,), 8, "", 96)
+    examples = Examples.of_labels(graphs.subset(range(80)), labels[:80], 40, np.arange(80))
+    recipe = make_recipe("default")
+    model, _ = fit_model([Encoded(spec, examples)], list(range(40)), recipe, 0, Runtime())
+    found = model.probabilities(TorchScorer(model, Runtime()).logits(graphs))[80:]
+    assert 0.6 < found.max(1).mean() / np.mean(found.argmax(1) == labels[80:]) < 1.1

@@ -29,18 +29,43 @@ def test_the_discriminant_is_lda_with_a_shrunken_covariance(seed, monkeypatch):
             self.covariance_ = (np.cov(rows.T, bias=True) + np.eye(6) * rows.var(0).mean()) / 2
 
     monkeypatch.setattr(linear, "SHRINKAGE", 90)  # as many as there are texts
+    monkeypatch.setattr(linear, "DENOISING", 0)
     vectors, labels, targets = blobs([30, 30, 30], seed=seed)
     theirs = LinearDiscriminantAnalysis("lsqr", covariance_estimator=Shrunken())
     expected = theirs.fit(vectors.numpy(), labels).predict_proba(vectors.numpy())
-    found = linear.fit_discriminant(vectors, targets)(vectors).softmax(1)
+    variance = linear.within_variance(vectors, targets) * 87 / 90  # theirs is biased
+    found = linear.fit_discriminant(vectors, targets, variance)[0](vectors).softmax(1)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_a_class_with_no_text_takes_its_mean_from_its_name():
     vectors, labels, targets = blobs([30, 30, 30])
     names = 5 * torch.eye(6)[:3]
-    fitted = linear.fit_discriminant(vectors[labels < 2], targets[labels < 2], names)
-    assert fitted(names[2:]).argmax() == 2
+    for fitted in linear.fit_discriminant(vectors[labels < 2], targets[labels < 2], 1.0, names):
+        assert fitted(names[2:]).argmax() == 2
+
+
+def test_denoising_helps_with_classes_that_lie_on_a_line(monkeypatch):
+    rng, labels = np.random.default_rng(0), np.arange(3040) % 5
+    vectors = torch.tensor(rng.normal(size=(3040, 400))).float()
+    vectors[:, 0] += torch.tensor(3.0 * labels)
+    vectors -= vectors.mean(0)
+    train = vectors[:40], torch.from_numpy(TASK.targets(labels[:40], 5))
+
+    def accuracy():
+        return np.mean(linear.fit_discriminant(*train, 1.0)[0](vectors).argmax(1).numpy() == labels)
+
+    denoised = accuracy()
+    monkeypatch.setattr(linear, "DENOISING", 0)
+    assert denoised > accuracy() + 0.03
+
+
+def test_the_even_discriminant_ignores_how_far_out_a_class_lies():
+    vectors, _, targets = blobs([30, 30, 30])
+    means = targets.T @ vectors / 30
+    moved = vectors + targets[:, :1] * 3 * means[0]
+    before, after = (linear.fit_discriminant(x, targets, 1.0)[1](vectors) for x in (vectors, moved))
+    assert torch.equal(before.argmax(1), after.argmax(1))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -57,7 +82,7 @@ def test_with_many_texts_stacking_is_logistic_regression_on_the_logits():
     logits = torch.tensor(np.stack([0 * odds, odds], axis=2)).float()
     targets = torch.from_numpy(TASK.targets(labels, 2))
     theirs = LogisticRegression(C=1e6, fit_intercept=False).fit(odds.T, labels)
-    found = linear.stacking_weights(logits, targets, TASK, torch.ones(2))
+    found = linear.stack(logits, targets, TASK, torch.ones(2)).weights
     np.testing.assert_allclose(found, theirs.coef_[0], rtol=0.02)
 
 

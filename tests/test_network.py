@@ -13,6 +13,7 @@ from tokgraph.graphs.networks import GraphNetwork, predict_logits
 from tokgraph.learning.crossfit import fit_crossfit
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.holdout import fit_holdout
+from tokgraph.learning.names import Naming
 from tokgraph.learning.training import validate
 from tokgraph.recipes.settings import TrainSettings
 
@@ -78,11 +79,17 @@ def test_the_graph_networks_alone_learn_which_tokens_are_neighbours(n_hops, low,
     graphs = TokenGraphs.from_features(list(np.eye(8, dtype=np.float16)[tokens]), n_hops)
     examples = Examples(graphs, np.eye(2, dtype=np.float32)[labels], np.arange(500))
     settings = TrainSettings(
-        hidden=32, readout="mean_max", learning_rate=0.01, epochs=12, batch_size=16, folds=2
+        method="crossfit",
+        hidden=32,
+        readout="mean_max",
+        learning_rate=0.01,
+        epochs=12,
+        batch_size=16,
+        folds=2,
     )
     with seeded(0):
-        fit = fit_crossfit(examples.subset(np.arange(300)), 1, settings, "cpu", [], [])
-    by_member = fit.network.all_parts([graphs.subset(range(300, 500))])[1]
+        fit = fit_crossfit(examples.subset(np.arange(300)), 1, settings, "cpu", Naming(), [])
+    by_member = fit.network.by_member(fit.network.scaled(graphs.batch(range(300, 500), "cpu")))
     assert low < np.mean(by_member.mean(0).argmax(1).numpy() == labels[300:]) <= high
 
 

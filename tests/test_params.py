@@ -44,8 +44,11 @@ def test_a_corpus_takes_the_reading_options_and_errors_name_them_as_keys(tmp_pat
     options = ", no_header: true, text_column: [2, 3], label_column: 1, label_separator: none"
     corpus, _ = read_and_split(load(tmp_path, path, f"{{path: '{data}'{options}"), "mr")
     assert (corpus.texts[0], corpus.labels[:2]) == ("late box 0", ["0", "1"])
-    data.write_text("text,label\na,x\nb,y\nc,x;y\n")
-    with pytest.raises(TokgraphError, match='cannot yet.*Took ";".*key of corpora.mr'):
+    data.write_text("text,label\na,x\nb,x\n")
+    with pytest.raises(TokgraphError, match="only one class"):
+        read_and_split(load(tmp_path, path, f"{{path: '{data}'"), "mr")
+    data.write_text("text,label\n" + "".join(f"box {n},kind {n}\n" for n in range(20)))
+    with pytest.raises(TokgraphError, match="--label-column.*key of corpora.mr"):
         read_and_split(load(tmp_path, path, f"{{path: '{data}'"), "mr")
 
 

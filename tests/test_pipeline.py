@@ -14,8 +14,10 @@ from ruamel.yaml import YAML
 from support import (
     ROOT,
     TINY_SETTINGS,
+    build_blind_encoder,
     build_encoder,
     make_corpus,
+    make_several,
     parse_csv,
     run,
     start,
@@ -299,3 +301,49 @@ def test_the_ablations_run_on_the_stored_shards(project):
     options = "--recipe", "paper", "--splits", 1
     table = run("python", "-c", script, *options, PYTHONPATH=ROOT, **project.options)
     assert len(re.findall(r"\| [01]\.\d{3} \|", table)) == 13
+
+
+def test_several_labels_and_no_labels_run_and_equal_the_estimator(project, encoder):
+    texts, labels = make_several(200)
+    write_csv(project.folder / "several.csv", texts, [";".join(own) or "(none)" for own in labels])
+    entry = {"encoder": {"name": "./encoder"}, "train": {"epochs": 4, "unlabelled": True}}
+    corpora = {"mr": {"path": "corpus.csv"}, "few": {"path": "corpus.csv", "budget": 0}}
+    project.set(
+        {
+            "corpora": corpora | {"several": {"path": "several.csv"}},
+            "split": {"shots": 15, "seeds": [1]},
+            "recipes": {"default": entry},
+            "baselines": {"tfidf_svm": {}},
+        }
+    )
+    assert project.dvc("repro").count("Skipped tfidf_svm") == 2
+    metrics = json.loads((project.folder / "results/metrics.json").read_text())
+    assert metrics["several"]["default"]["micro_f1"] > 0.9
+    assert metrics["few"]["default"]["accuracy"] > 0.9
+    assert not metrics["few"].get("tfidf_svm")
+    project.dvc("plots", "show")
+
+    model = TokenGraphClassifier("default", encoder, 1, TINY_SETTINGS["default"])
+    rows = sorted(next(read_splits(project.folder / "artifacts/several")).labelled)
+    model.fit([texts[n] for n in rows], [labels[n] for n in rows])
+    found = pq.read_table(
+        project.folder / "results/runs/several/default/seed-1/predictions.parquet"
+    )
+    tested = [texts[n] for n in found["text_id"].to_pylist()]
+    assert found["prediction"].to_pylist() == model.predict(tested)
+    model.set_params(classes=sorted(set(LABELS))).fit([], [], TEXTS)
+    saved = TokenGraphClassifier.load(project.folder / "results/runs/few/default/seed-1")
+    np.testing.assert_allclose(saved.predict_proba(TEXTS), model.predict_proba(TEXTS), atol=1e-3)
+
+
+def test_a_recipe_with_two_encoders_takes_from_the_cache_what_another_has_encoded(project):
+    build_blind_encoder(project.folder / "blind")
+    second = make_recipe("paper", encoder="./encoder").encoder.model_dump()
+    entry = {"encoder": {"name": "./blind"}, "second_encoder": second, "train": {"epochs": 4}}
+    project.set({"recipes.accurate": entry, "split.seeds": [1]})
+    assert re.findall(r"Encoded (\d+) of", project.dvc("repro"))[1:] == ["0"]
+    folder = project.folder / "results/runs/mr/accurate/seed-1"
+    found = pq.read_table(folder / "predictions.parquet").to_pandas()
+    assert np.mean(found["label"] == found["prediction"]) > 0.9
+    expected = TokenGraphClassifier.load(folder).predict_proba([TEXTS[n] for n in found["text_id"]])
+    np.testing.assert_allclose(found["confidence"], expected.max(1), atol=1e-3)

@@ -16,9 +16,10 @@ from support import TOPICS, invoke, make_several, parse_csv, write_csv
 
 from tokgraph import Predictor, TokenGraphClassifier, TokgraphError
 from tokgraph.graphs.dataset import TokenGraphs
-from tokgraph.graphs.networks import ClassReadout, predict_logits
+from tokgraph.graphs.networks import Ensemble, predict_logits
 from tokgraph.learning import readout
 from tokgraph.model.task import MultiLabel
+from tokgraph.recipes.settings import TrainSettings
 from tokgraph.tables.corpus import read_corpus
 
 (TEXTS, LABELS), (NEW, NEW_LABELS) = make_several(120), make_several(200, seed=1)
@@ -195,12 +196,13 @@ def test_the_loss_is_torchs_weighted_binary_cross_entropy(logits, targets):
 
 
 def test_the_readout_is_its_formula():
-    rng, network = np.random.default_rng(0), ClassReadout(8, 1, 3)
-    for weight in network.parameters():
+    settings = TrainSettings(method="readout", class_readout=True)
+    rng, network = np.random.default_rng(0), Ensemble(8, 1, 3, settings)
+    for weight in (network.token_weight, network.readout_weight, *network.parameters()):
         weight.data = torch.tensor(rng.normal(size=weight.shape) * 9).float()
     features = [rng.normal(size=(n, 8)).astype(np.float16) for n in (3, 1, 5)]
     found = predict_logits(network, TokenGraphs.from_features(features, 1))
     for rows, logits in zip((torch.tensor(x).float() for x in features), found, strict=True):
         tokens, mean = (torch.nn.functional.normalize(x) for x in (rows, rows.mean(0, True)))
-        expected = (tokens @ network.token_weight.T).logsumexp(0) + mean[0] @ network.text_weight.T
-        torch.testing.assert_close(logits, expected + network.bias)
+        expected = network.readout_weight * (tokens @ network.token_weight.T).logsumexp(0)
+        torch.testing.assert_close(logits, expected + network.linear(mean[0]))

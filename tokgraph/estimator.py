@@ -48,7 +48,7 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    recipe : "default", "fast", "multilingual" or "paper"
+    recipe : "default", "accurate", "fast", "multilingual" or "paper"
     encoder : a Hugging Face name or a local folder, in place of the recipe's encoder
     random_state : seeds the folds and the training
     settings : other values of the recipe to change, named as in params.yaml, such as
@@ -268,8 +268,11 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         _warn(predictor.notes)
         model, recipe = predictor.model, predictor.model.about.recipe
         settings = recipe.model_dump(exclude={"preset": True, "encoder": {"name"}})
+        for second in model.encoders[1:]:  # a folder is recorded by its path from the model
+            settings["second_encoder"]["name"] = second.name
         if not model.about.n_labelled or isinstance(model.task, MultiLabel):
-            settings["train"]["method"] = make_recipe(recipe.preset).train.method  # as asked for
+            asked = make_recipe(recipe.preset).train  # the data changed these
+            settings["train"] |= asked.model_dump(include={"method", "class_readout"})
         class_weight = "balanced" if settings["train"].pop("balanced") else None
         estimator = cls(recipe.preset, model.encoder.name, model.about.seed, settings, class_weight)
         return estimator._holding(model, fitted_here=False)

@@ -92,7 +92,8 @@ def _load_other(folder: Path, first: "Predictor", encoder: Path | None) -> "Pred
     other = shared.load_predictor(folder, None)
     if other.model.about.text_columns != first.model.about.text_columns:
         shared.say([f"{folder} learned from other text columns, but gets the same texts here."])
-    if encoder and other.model.about.encoder_digest == first.model.about.encoder_digest:
+    ours, theirs = ([view.digest for view in one.model.views] for one in (first, other))
+    if encoder and ours == theirs:
         return shared.load_predictor(folder, encoder)
     return other
 

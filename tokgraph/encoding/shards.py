@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokgraph.base.errors import TokgraphError, first_line
-from tokgraph.base.files import read_json
 from tokgraph.tokens.parquet import SHARD_TEXTS
 from tokgraph.tokens.spec import EncoderSpec
 
@@ -102,11 +101,6 @@ def read_column(folder: Path, column: str, ids: Iterable[int]) -> list[np.ndarra
         rows = read_shard(shard_path(folder, number), column, [i % SHARD_TEXTS for i in wanted])
         found.update(zip(wanted, rows, strict=True))
     return [found[id_] for id_ in ids]
-
-
-def read_names(folder: Path) -> list[np.ndarray]:
-    """The features of the class names that the `names` stage wrote, if any."""
-    return read_column(folder, "features", range(len(read_json(folder / "texts.json"))))
 
 
 @contextmanager

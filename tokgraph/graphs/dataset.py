@@ -36,9 +36,11 @@ class TokenGraphs(Dataset):
         return cls(features, [window_edges(len(rows), n_hops) for rows in features])
 
     @classmethod
-    def from_shards(cls, folder: Path, ids: Sequence[int]) -> "TokenGraphs":
-        features = read_column(folder / "features", "features", ids)
-        return cls(features, read_column(folder / "edges", "edges", ids))
+    def from_shards(cls, folder: Path, ids: Sequence[int], view: str = "") -> "TokenGraphs":
+        """`view` is the subfolder of a recipe's second encoder."""
+        return cls(
+            *(read_column(folder / part / view, part, ids) for part in ("features", "edges"))
+        )
 
     @property
     def width(self) -> int:
@@ -84,8 +86,8 @@ class TokenGraphs(Dataset):
                 start, nodes = stop, 0
 
 
-def stream_shards(folder: Path, ids: Sequence[int]) -> Iterator[TokenGraphs]:
+def stream_shards(folder: Path, ids: Sequence[int], view: str = "") -> Iterator[TokenGraphs]:
     """The graphs of many texts, a quarter of a shard at a time."""
     step = SHARD_TEXTS // 4
     for start in range(0, len(ids), step):
-        yield TokenGraphs.from_shards(folder, ids[start : start + step])
+        yield TokenGraphs.from_shards(folder, ids[start : start + step], view)

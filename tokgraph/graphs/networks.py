@@ -1,4 +1,4 @@
-"""The networks, from PyG's layers: the paper's, the default ensemble, and a readout per class."""
+"""The networks, from PyG's layers: the paper's, and the default recipe's ensemble."""
 
 from collections.abc import Iterable
 from typing import cast
@@ -60,17 +60,55 @@ def _conv(width: int, settings: TrainSettings) -> nn.Module:
     return SAGEConv(width, settings.hidden)
 
 
-class Standardized(nn.Module):
-    """A network that scales its input by the texts that it learned from."""
+class Ensemble(nn.Module):
+    """The sum of three paths over standardised tokens. Several labels per text take the last two.
+
+    - a graph network per fold
+    - a readout per class: logsumexp(tokens @ token_weight[c]), for classes that hang on a word
+    - a linear classifier of the mean token
+    """
 
     token_mean: Tensor  # [width]
     token_scale: Tensor  # [width]
+    # How much each path counts; the linear path's is in its weights.
+    graph_weight: Tensor
+    readout_weight: Tensor
+    token_weight: Tensor  # [classes, width]
 
-    def __init__(self, width: int, n_layers: int) -> None:
+    def __init__(self, width: int, n_layers: int, n_classes: int, settings: TrainSettings) -> None:
         super().__init__()
-        self.n_layers = n_layers
+        self.n_layers, self.has_readout = n_layers, settings.class_readout
         self.register_buffer("token_mean", torch.zeros(width))
         self.register_buffer("token_scale", torch.ones(width))
+        self.register_buffer("graph_weight", torch.zeros(()))
+        if self.has_readout:
+            self.register_buffer("readout_weight", torch.zeros(()))
+            self.register_buffer("token_weight", torch.zeros(n_classes, width))
+        self.linear = nn.Linear(width, n_classes)
+        n_members = settings.folds if settings.method == "crossfit" else 0
+        self.members = nn.ModuleList(
+            GraphNetwork(width, n_classes, settings) for _ in range(n_members)
+        )
+
+    def forward(self, batch: GraphBatch) -> Tensor:
+        """Logits, [graphs, classes]."""
+        batch = self.scaled(batch)
+        logits = self.linear(self.text_vectors(batch))
+        if self.members:
+            logits = logits + self.graph_weight * self.by_member(batch).mean(0)
+        if self.has_readout:
+            scores = self.unit_layers(batch.x) @ self.token_weight.T
+            logits = logits + self.readout_weight * logsumexp_pool(scores, batch.graph, batch.size)
+        return logits
+
+    def by_member(self, scaled: GraphBatch) -> Tensor:
+        """Each graph network's logits, [members, graphs, classes]."""
+        return torch.stack([member(scaled) for member in self.members])
+
+    def attention(self, batch: GraphBatch) -> Tensor:
+        scaled, members = self.scaled(batch), cast(list[GraphNetwork], self.members)
+        shares = [member.attention(scaled) for member in members]
+        return torch.stack(shares).mean(0) if shares else torch.empty(0)
 
     def scaled(self, batch: GraphBatch) -> GraphBatch:
         return batch._replace(x=(batch.x - self.token_mean).div_(self.token_scale))
@@ -82,18 +120,23 @@ class Standardized(nn.Module):
     def unit_layers(self, vectors: Tensor) -> Tensor:
         return normalize(vectors.unflatten(1, (self.n_layers, -1)), dim=2).flatten(1)
 
-    def standardize(self, graphs: TokenGraphs) -> None:
-        """Scale each feature by these texts' tokens. Every text counts the same, however long."""
-        moments = torch.zeros(2, graphs.width, dtype=torch.float64)
-        texts = [rows for rows in graphs.features if len(rows)]
-        for rows in texts:
-            x = torch.from_numpy(rows).double()
-            moments += torch.stack([x.mean(0), x.square().mean(0)]) / len(texts)
-        deviation = (moments[1] - moments[0].square()).clamp(min=0).sqrt().view(self.n_layers, -1)
+    def standardize(self, chunks: Iterable[TokenGraphs]) -> Tensor:
+        """Scale each feature by these texts' tokens. Every text counts the same, however long.
+
+        Returns the `vectors` of those that have tokens, from the same pass.
+        """
+        means, squares = [], torch.zeros(len(self.token_mean), dtype=torch.float64)
+        for rows in (rows for graphs in chunks for rows in graphs.features if len(rows)):
+            x = torch.from_numpy(rows).float()
+            means.append(x.mean(0))
+            squares += x.square().mean(0)
+        mean = (vectors := torch.stack(means)).mean(0, dtype=torch.float64)
+        deviation = (squares / len(means) - mean**2).clamp(min=0).sqrt().view(self.n_layers, -1)
         # Some encoders have nearly constant features, whose rounding noise must not be blown up.
         floor = 0.1 * deviation.mean(1, keepdim=True) + 1e-4
-        self.token_mean.copy_(moments[0])
+        self.token_mean.copy_(mean)
         self.token_scale.copy_((deviation + floor).flatten())
+        return self.unit_layers((vectors - self.token_mean.cpu()) / self.token_scale.cpu())
 
     def vectors(self, graphs: TokenGraphs) -> Tensor:
         """`text_vectors` of all the graphs, on the CPU."""
@@ -101,74 +144,10 @@ class Standardized(nn.Module):
         return torch.cat([self.text_vectors(self.scaled(batch)).cpu() for batch in batches])
 
 
-class Ensemble(Standardized):
-    """One graph network per fold, with a linear path beside them."""
-
-    graph_weight: Tensor  # how much the graph networks count; the linear path's is in its weights
-
-    def __init__(self, width: int, n_layers: int, n_classes: int, settings: TrainSettings) -> None:
-        super().__init__(width, n_layers)
-        self.register_buffer("graph_weight", torch.zeros(()))
-        self.linear = nn.Linear(width, n_classes)
-        self.members = nn.ModuleList(
-            GraphNetwork(width, n_classes, settings) for _ in range(settings.folds)
-        )
-
-    def forward(self, batch: GraphBatch) -> Tensor:
-        """Logits, [graphs, classes]."""
-        vectors, by_member = self.parts(batch)
-        return self.linear(vectors) + self.graph_weight * by_member.mean(0)
-
-    def parts(self, batch: GraphBatch) -> tuple[Tensor, Tensor]:
-        """The linear path's input, and each graph network's logits, [members, graphs, classes]."""
-        batch = self.scaled(batch)
-        return self.text_vectors(batch), torch.stack([member(batch) for member in self.members])
-
-    def attention(self, batch: GraphBatch) -> Tensor:
-        scaled, members = self.scaled(batch), cast(list[GraphNetwork], self.members)
-        return torch.stack([member.attention(scaled) for member in members]).mean(0)
-
-    @torch.no_grad()
-    def all_parts(self, chunks: Iterable[TokenGraphs]) -> tuple[Tensor, Tensor]:
-        """`parts` of all the graphs, on the CPU."""
-        self.eval()
-        device = self.token_mean.device
-        parts = [self.parts(batch) for graphs in chunks for batch in graphs.batches(device)]
-        if not parts:
-            return torch.empty(0), torch.empty(0)
-        vectors, logits = zip(*parts, strict=True)
-        return torch.cat(vectors).cpu(), torch.cat(logits, dim=1).cpu()
-
-
-class ClassReadout(Standardized):
-    """Each class finds its own tokens, which suits classes that hang on a word.
-
-    logit[c] = logsumexp(tokens @ token_weight[c]) + mean token @ text_weight[c] + bias[c]
-    """
-
-    def __init__(self, width: int, n_layers: int, n_classes: int) -> None:
-        super().__init__(width, n_layers)
-        self.token_weight = nn.Parameter(torch.zeros(n_classes, width))
-        self.text_weight = nn.Parameter(torch.zeros(n_classes, width))
-        self.bias = nn.Parameter(torch.zeros(n_classes))
-
-    def forward(self, batch: GraphBatch) -> Tensor:
-        """Logits, [graphs, classes]."""
-        return self.read(*self.inputs(batch))
-
-    def inputs(self, batch: GraphBatch) -> tuple[Tensor, Tensor, Tensor]:
-        """Tokens and mean tokens with each layer at length 1, and each token's graph."""
-        scaled = self.scaled(batch)
-        return self.unit_layers(scaled.x), self.text_vectors(scaled), batch.graph
-
-    def read(self, tokens: Tensor, vectors: Tensor, graph: Tensor) -> Tensor:
-        scores = tokens @ self.token_weight.T  # [tokens, classes]
-        largest = _max_pool(scores.detach(), graph, len(vectors))
-        total = global_add_pool((scores - largest[graph]).exp(), graph, len(vectors))
-        return largest + total.clamp(min=0.5).log() + vectors @ self.text_weight.T + self.bias
-
-    def attention(self, batch: GraphBatch) -> Tensor:
-        return torch.empty(0)
+def logsumexp_pool(x: Tensor, graph: Tensor, size: int) -> Tensor:
+    """A soft maximum over each graph's nodes."""
+    largest = _max_pool(x.detach(), graph, size)
+    return largest + global_add_pool((x - largest[graph]).exp(), graph, size).clamp(min=0.5).log()
 
 
 def _max_pool(x: Tensor, graph: Tensor, size: int) -> Tensor:

@@ -1,7 +1,7 @@
 """Fitting the ensemble by cross-validation, so that every label both trains and validates.
 
-Each fold trains a graph network and a linear classifier without its own texts. Their logits for
-those texts then set the weight of each in the sum.
+Each fold trains a graph network, a readout per class and a linear classifier without its own
+texts. Their logits for those texts then set the weight of each in the sum.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -16,11 +16,12 @@ from tokgraph.graphs.dataset import TokenGraphs
 from tokgraph.graphs.networks import Ensemble
 from tokgraph.learning import linear
 from tokgraph.learning.examples import Examples, Fold
-from tokgraph.learning.linear import Linear, summed
+from tokgraph.learning.linear import Linear, Stacked, summed
 from tokgraph.learning.members import train_members
-from tokgraph.learning.names import Prompts, name_classifier, name_vectors
+from tokgraph.learning.names import Naming, name_classifier, name_vectors
+from tokgraph.learning.readout import Readouts, readout_inputs, train_readouts
 from tokgraph.learning.self_training import MIN_UNLABELLED, Pool
-from tokgraph.learning.training import Fit
+from tokgraph.learning.training import Fit, out_of_fold
 from tokgraph.model.task import Task
 from tokgraph.recipes.settings import TrainSettings
 
@@ -43,22 +44,21 @@ class Folded(NamedTuple):
     folds: list[Fold]
     task: Task
 
-    def crossfit(self, fit: Callable[[Tensor, Tensor], Linear]) -> Crossfitted:
+    def crossfit(self, fit: Callable[[Tensor, Tensor], Sequence[Linear]]) -> Crossfitted:
+        """Of the kinds that `fit` gives, the one with the least out-of-fold loss."""
         by_fold = [fit(self.vectors[fold.train], self.targets[fold.train]) for fold in self.folds]
-        return Crossfitted(fit(self.vectors, self.targets), by_fold)
+        finals = fit(self.vectors, self.targets)
+        kinds = [Crossfitted(final, [own[n] for own in by_fold]) for n, final in enumerate(finals)]
+        return min(kinds, key=lambda kind: self.stack([], [kind], [1.0]).loss)
 
-    def stack(
-        self, by_member: Tensor, linears: list[Crossfitted], prior: list[float]
-    ) -> tuple[Tensor, Tensor]:
-        """Weights for the graph networks and each linear classifier, and the out-of-fold sum."""
+    def stack(self, paths: list[Tensor], linears: list[Crossfitted], prior: list[float]) -> Stacked:
+        """`paths` read the tokens, and are each fold's logits, [folds, texts, classes]."""
         parts = []  # per fold, [classifiers, its validation texts, classes]
         for n, (_, rows) in enumerate(self.folds):
             own = [kind.by_fold[n](self.vectors[rows]) for kind in linears]
-            parts.append(torch.stack([by_member[n, rows], *own]))
-        logits = torch.cat(parts, dim=1)
+            parts.append(torch.stack([*(path[n, rows] for path in paths), *own]))
         targets = torch.cat([self.targets[fold.validation] for fold in self.folds])
-        weights = linear.stacking_weights(logits, targets, self.task, torch.tensor(prior))
-        return weights, torch.einsum("p,pnc->nc", weights, logits)
+        return linear.stack(torch.cat(parts, dim=1), targets, self.task, torch.tensor(prior))
 
 
 def fit_crossfit(
@@ -66,15 +66,14 @@ def fit_crossfit(
     n_layers: int,
     settings: TrainSettings,
     device: str,
-    names: Sequence[np.ndarray],
+    naming: Naming,
     unlabelled: Iterable[TokenGraphs],
-    prompts: Prompts = (),
 ) -> Fit:
     graphs, folds = examples.graphs, examples.folds(settings.folds)
     network = Ensemble(graphs.width, n_layers, examples.targets.shape[1], settings).to(device)
 
     # Scale the features, and weigh the encoder's layers.
-    network.standardize(graphs)
+    network.standardize([graphs])
     vectors = network.vectors(graphs)
     scales = linear.layer_scales(vectors, torch.from_numpy(examples.labels), n_layers)
     network.token_scale /= INPUT_SIZE * scales.to(device)
@@ -82,42 +81,59 @@ def fit_crossfit(
 
     # Fit each fold's classifiers, and weigh them by the texts that they did not see.
     curve = train_members(network, examples, folds, settings)
-    by_member = network.all_parts([graphs])[1]
-    others, others_by_member = network.all_parts(unlabelled)
+    names, prompts = naming
+    readouts = train_readouts(network, examples, folds, names) if network.has_readout else None
+    _, *paths = _paths(network, readouts, [graphs])
+    others, *others_paths = _paths(network, readouts, unlabelled)
     named = name_vectors(network, names) * scales if names else None
-    linears = [data.crossfit(partial(linear.fit_discriminant, names=named))]
+    variance = linear.within_variance(data.vectors, data.targets)
+    linears = [data.crossfit(partial(linear.fit_discriminant, variance=variance, names=named))]
     if len(vectors) >= MANY_TEXTS:
-        linears.append(data.crossfit(partial(linear.fit_logistic, task=data.task)))
+        linears.append(data.crossfit(lambda x, y: [linear.fit_logistic(x, y, data.task)]))
     if prompts:
         weight, bias = name_classifier(network, prompts, torch.cat([vectors / scales, others]))
         by_name = Linear(weight / scales[:, None], bias)
         linears.append(Crossfitted(by_name, [by_name] * len(folds)))
-    weights, logits = data.stack(by_member, linears, [1.0] * (1 + len(linears)))
+    weights, logits, _ = data.stack(paths, linears, [1.0] * (len(paths) + len(linears)))
 
     # Add a student of unlabelled texts. Its share comes out of the linear classifiers' alone.
     if len(others) >= MIN_UNLABELLED:
-        student, share = _self_train(data, linears, weights, others.mul_(scales), others_by_member)
-        prior = [1.0, *[1 - share] * len(linears), share * len(linears)]
+        student, share = _self_train(data, linears, weights, others.mul_(scales), others_paths)
+        prior = [*[1.0] * len(paths), *[1 - share] * len(linears), share * len(linears)]
         linears.append(student)
-        weights, logits = data.stack(by_member, linears, prior)
+        weights, logits, _ = data.stack(paths, linears, prior)
 
     # Put the weighted sum into the network.
-    final = summed([kind.final for kind in linears], weights[1:])
+    final = summed([kind.final for kind in linears], weights[len(paths) :])
     network.linear.load_state_dict({"weight": final.weight.T * scales, "bias": final.bias})
     network.graph_weight.fill_(weights[0])
-    rows = np.concatenate([fold.validation for fold in folds])
-    unseen = np.concatenate([~np.isin(fold.validation, fold.train) for fold in folds])
-    return Fit(network, curve, rows[unseen], logits.numpy()[unseen], logits.numpy()[unseen])
+    if readouts:
+        readouts.add_to(network, weights[1])
+    return out_of_fold(network, curve, folds, logits)
+
+
+@torch.no_grad()
+def _paths(
+    network: Ensemble, readouts: Readouts | None, chunks: Iterable[TokenGraphs]
+) -> list[Tensor]:
+    """The texts' vectors, and by fold the graph networks' logits and the readouts'. On the CPU."""
+    network.eval()
+    vectors, paths, device = [torch.empty(0)], [], network.token_mean.device
+    for batch in (network.scaled(batch) for graphs in chunks for batch in graphs.batches(device)):
+        vectors.append(network.text_vectors(batch).cpu())
+        read = [readouts(*readout_inputs(network, batch))[:-1]] if readouts else []
+        paths.append(torch.stack([network.by_member(batch), *read]).cpu())
+    return [torch.cat(vectors), *(torch.cat(paths, dim=2) if paths else ())]
 
 
 def _self_train(
-    data: Folded, linears: list[Crossfitted], weights: Tensor, others: Tensor, by_member: Tensor
+    data: Folded, linears: list[Crossfitted], weights: Tensor, others: Tensor, paths: list[Tensor]
 ) -> tuple[Crossfitted, float]:
     """The student, and how far neighbours agree. Each fold teaches its own, to validate it."""
     pool, students, agreements = Pool(others), [], []
     for n, (rows, _) in enumerate(data.folds):
-        own = summed([kind.by_fold[n] for kind in linears], weights[1:])
-        teacher = weights[0] * by_member[n] + own(others)
+        teacher = summed([kind.by_fold[n] for kind in linears], weights[len(paths) :])(others)
+        teacher += sum(weight * path[n] for weight, path in zip(weights, paths, strict=False))
         agreements.append(pool.agreement(teacher))
         labelled = data.vectors[rows], data.targets[rows]
         students.append(pool.student(teacher, agreements[-1], *labelled, data.task))

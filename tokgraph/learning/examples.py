@@ -10,7 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from tokgraph.graphs.dataset import TokenGraphs
-from tokgraph.model.task import SingleLabel, Task
+from tokgraph.model.task import MultiLabel, SingleLabel, Task
 from tokgraph.protocol.splits import assign_folds
 
 
@@ -70,11 +70,12 @@ class Examples:
         """Write the safetensors file `path`."""
         features, edges = self.graphs.features, self.graphs.edges
         arrays = {
-            "x": np.concatenate(features),
-            "edges": np.concatenate(edges),
+            "x": np.concatenate(features or [np.zeros((0, 0), np.float16)]),
+            "edges": np.concatenate(edges or [np.zeros((0, 2), np.int32)]),
             "x_ptr": np.cumsum([0, *map(len, features)]),
             "edge_ptr": np.cumsum([0, *map(len, edges)]),
             "labels": self.labels,
+            "n_classes": np.array(self.targets.shape[1]),
             "groups": self.groups,
             "is_validation": self.fold_numbers(2) == 1,
         }
@@ -90,7 +91,26 @@ class Examples:
         path : a `labelled.safetensors` from the `dataset` stage
         """
         arrays = load_file(path)
-        features = np.split(arrays["x"], arrays["x_ptr"][1:-1])
-        edges = np.split(arrays["edges"], arrays["edge_ptr"][1:-1])
-        targets = cls.task.targets(arrays["labels"], arrays["labels"].max() + 1)
-        return cls(TokenGraphs(features, edges), targets, arrays["groups"])
+        features, edges = (
+            np.split(arrays[name], arrays[ends][1:])[:-1]
+            for name, ends in (("x", "x_ptr"), ("edges", "edge_ptr"))
+        )
+        labels = arrays["labels"]
+        n_classes = int(arrays["n_classes"]) if "n_classes" in arrays else labels.max() + 1
+        return cls.of_labels(TokenGraphs(features, edges), labels, n_classes, arrays["groups"])
+
+    @classmethod
+    def of_labels(
+        cls, graphs: TokenGraphs, labels: np.ndarray, n_classes: int, groups: np.ndarray
+    ) -> "Examples":
+        """Examples whose task follows from the form of their labels.
+
+        Parameters
+        ----------
+        graphs, groups : as in `Examples`
+        labels : class numbers or, for several labels per text, a 0/1 matrix
+        n_classes : with those that have no text
+        """
+        if labels.ndim == 2:
+            return cls(graphs, labels.astype(np.float32), groups, MultiLabel())
+        return cls(graphs, cls.task.targets(labels, n_classes), groups)

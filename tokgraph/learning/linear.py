@@ -11,8 +11,9 @@ from tokgraph.model.task import Task
 
 SHRINKAGE = 6000  # pseudo-count that pulls the covariance toward a sphere
 NAME_WEIGHT = 2  # pseudo-count of a class's name in its mean
+DENOISING = 0.5  # the share of the sampling noise that is taken out of the classes' means
 KERNEL_TEXTS = 400  # the layer weights cost the cube of this
-STACKING_SPREAD = 0.7  # prior deviation of the log weights: few labels cannot single one out
+STACKING_SPREAD = 1.0  # prior deviation of the log weights: few labels cannot single one out
 
 
 class Linear(NamedTuple):
@@ -21,6 +22,12 @@ class Linear(NamedTuple):
 
     def __call__(self, vectors: Tensor) -> Tensor:
         return vectors @ self.weight + self.bias
+
+
+class Stacked(NamedTuple):
+    weights: Tensor  # [classifiers]
+    logits: Tensor  # their weighted sum, [texts, classes]
+    loss: float  # summed over the texts
 
 
 def summed(linears: Sequence[Linear], weights: Tensor) -> Linear:
@@ -71,23 +78,47 @@ def layer_scales(vectors: Tensor, labels: Tensor, n_layers: int) -> Tensor:
     return weights.sqrt().repeat_interleave(parts.shape[2])
 
 
-def fit_discriminant(vectors: Tensor, targets: Tensor, names: Tensor | None = None) -> Linear:
+def within_variance(vectors: Tensor, targets: Tensor) -> float:
+    """Of a feature within a class. With one text per class there is none, and a floor stands in."""
+    residuals = vectors - targets @ (targets.T @ vectors / targets.sum(0)[:, None].clamp(min=1))
+    degrees = max(1, len(vectors) - int(targets.any(0).sum()))
+    return max(float(residuals.square().sum()) / degrees, 0.01) / vectors.shape[1]
+
+
+def fit_discriminant(
+    vectors: Tensor, targets: Tensor, variance: float, names: Tensor | None = None
+) -> tuple[Linear, Linear]:
     """Linear discriminant analysis with equal class priors and a shrunken covariance.
 
+    `variance` is the same for all folds, so that their logits are as large as the final ones.
     `names`, [classes, width], moves each class's mean toward the vector of its name.
+    The second classifier has all means equally far out, which is better for many close classes.
     """
     sums, sizes = targets.T @ vectors, targets.sum(0)[:, None]
     means = sums / sizes.clamp(min=1)
     residuals = vectors - targets @ means
+    mixing = _denoising(means, variance * vectors.shape[1] / float(sizes.mean()))
     if names is not None:
         means = (sums + NAME_WEIGHT * names) / (sizes + NAME_WEIGHT)
-    # With one text per class there is no spread to measure, so the floor stands in.
-    variance = residuals.square().mean().clamp(min=0.01 / vectors.shape[1])
     scatter = residuals.T @ residuals
     scatter.diagonal().add_(SHRINKAGE * variance)
     weight = torch.cholesky_solve(means.T, torch.linalg.cholesky(scatter))
     weight *= len(vectors) + SHRINKAGE
-    return Linear(weight, -(means * weight.T).sum(1) / 2)
+    lengths = (means * weight.T).sum(1).clamp(min=1e-12)  # squared, by Mahalanobis
+    even = Linear(weight * (lengths.mean() / lengths).sqrt(), torch.zeros_like(lengths))
+    weight = weight @ mixing
+    return Linear(weight, -(mixing @ means * weight.T).sum(1) / 2), even
+
+
+def _denoising(means: Tensor, noise: float) -> Tensor:
+    """[classes, classes]: shrinks the directions in which the means differ by little but noise.
+
+    As in Efron and Morris (1972). Ordered classes, for one, truly differ along about one line.
+    """
+    centred = means - means.mean(0)
+    spreads, directions = torch.linalg.eigh(centred @ centred.T)
+    kept = (1 - DENOISING * noise / spreads.clamp(min=1e-6)).clamp(min=0.05)
+    return directions * kept @ directions.T
 
 
 def fit_logistic(
@@ -110,7 +141,7 @@ def fit_logistic(
     return Linear(values[:-1], values[-1])
 
 
-def stacking_weights(logits: Tensor, targets: Tensor, task: Task, prior: Tensor) -> Tensor:
+def stack(logits: Tensor, targets: Tensor, task: Task, prior: Tensor) -> Stacked:
     """A positive weight for each classifier in `logits`, [classifiers, texts, classes].
 
     Fitted on out-of-fold logits, the weights also calibrate their sum. `prior` is how they would
@@ -129,7 +160,9 @@ def stacking_weights(logits: Tensor, targets: Tensor, task: Task, prior: Tensor)
         # A weak pull on the overall scale keeps unlucky folds from flattening every answer.
         return (losses.sum() + prior_penalty + logs.mean().square() / 8) / len(targets)
 
-    return minimize(loss, torch.zeros(len(logits)), steps=50).clamp(-12, 6).exp() * unit
+    weights = minimize(loss, torch.zeros(len(logits)), steps=50).clamp(-12, 6).exp() * unit
+    total = torch.einsum("e,enc->nc", weights, logits)
+    return Stacked(weights, total, float(sample_weight @ task.loss(total, targets)))
 
 
 def _some_of_each_class(labels: Tensor) -> Tensor:

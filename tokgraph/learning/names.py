@@ -1,18 +1,24 @@
 """Learning from what the classes are called, with few labels or none."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from tokgraph.base.files import read_json
+from tokgraph.encoding.shards import read_column
 from tokgraph.graphs.dataset import TokenGraphs
-from tokgraph.graphs.networks import ClassReadout, Standardized
+from tokgraph.graphs.networks import Ensemble
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.linear import Linear
 from tokgraph.learning.training import Fit
+from tokgraph.recipes.settings import TrainSettings
+from tokgraph.tokens.class_names import TEMPLATES
 
 Prompts = Sequence[Sequence[np.ndarray]]  # for each class, the features of texts that name it
 ROUNDS, SHARPNESS = 4, 6  # of soft k-means
@@ -20,13 +26,36 @@ ANCHOR = 1.5  # a name's weight against its cluster's; with less, classes drift 
 LOGIT_SPREAD = 1.5  # without labels there is nothing to calibrate by
 
 
-def name_vectors(network: Standardized, names: Sequence[np.ndarray]) -> Tensor:
+class Naming(NamedTuple):
+    """The features of what the classes are called. Either part may be empty."""
+
+    names: Sequence[np.ndarray] = ()  # of each class's name and description together
+    prompts: Prompts = ()
+
+    @classmethod
+    def of(cls, texts: list[list[str]], features: Iterable[np.ndarray]) -> "Naming":
+        """`texts` has each class's name alone or its `class_prompts`, and `features` theirs."""
+        waiting = iter(features)
+        prompts = [[rows for rows in islice(waiting, len(own)) if len(rows)] for own in texts]
+        if not all(prompts):
+            return cls()
+        names = [np.concatenate([own[0], *own[len(TEMPLATES) :][:1]]) for own in prompts]
+        return cls(names, prompts if texts and len(texts[0]) > 1 else ())
+
+    @classmethod
+    def read(cls, folder: Path) -> "Naming":
+        """From what the `names` stage wrote."""
+        texts = read_json(folder / "texts.json")
+        return cls.of(texts, read_column(folder, "features", range(sum(map(len, texts)))))
+
+
+def name_vectors(network: Ensemble, names: Sequence[np.ndarray]) -> Tensor:
     """Only how the names differ says something; all of them differ from texts in the same way."""
     vectors = network.vectors(TokenGraphs.from_features(names, n_hops=0))
     return network.unit_layers(vectors - vectors.mean(0))
 
 
-def name_classifier(network: Standardized, prompts: Prompts, texts: Tensor) -> Linear:
+def name_classifier(network: Ensemble, prompts: Prompts, texts: Tensor) -> Linear:
     """The nearest class for the network's text vectors, by soft k-means from the prompts.
 
     The clusters of `texts` move each class toward the texts that are like its name.
@@ -45,23 +74,24 @@ def name_classifier(network: Standardized, prompts: Prompts, texts: Tensor) -> L
     return Linear(weight, -middle @ weight)
 
 
-def fit_names(prompts: Prompts, n_layers: int, unlabelled: Iterable[TokenGraphs]) -> Fit:
+def fit_names(
+    prompts: Prompts, n_layers: int, settings: TrainSettings, unlabelled: Iterable[TokenGraphs]
+) -> Fit:
     """A classifier of the mean token, from no label at all."""
-    network = ClassReadout(prompts[0][0].shape[1], n_layers, len(prompts)).requires_grad_(False)
+    network = Ensemble(prompts[0][0].shape[1], n_layers, len(prompts), settings)
+    weight, bias = (values.data.zero_() for values in network.linear.parameters())
     chunks = iter(unlabelled)
     if first := next(chunks, None):
-        network.standardize(first)
-        texts = torch.cat([network.vectors(graphs) for graphs in chain([first], chunks)])
-        linear = name_classifier(network, prompts, texts)
-        network.text_weight.copy_(linear.weight.T)
-        network.bias.copy_(linear.bias)
+        linear = name_classifier(network, prompts, network.standardize(chain([first], chunks)))
+        weight.copy_(linear.weight.T)
+        bias.copy_(linear.bias)
     else:  # with no texts to centre by, the mean cosine to the prompts in the last layer
-        size = network.text_weight.shape[1] // n_layers
+        size = weight.shape[1] // n_layers
         means = torch.stack([normalize(_mean_tokens(own)[:, -size:]).mean(0) for own in prompts])
         centred = means - means.mean(0)
         # Texts lie about a third as far apart along the names as the names themselves do.
         spread = (means @ centred.T).std().clamp(min=1e-6) / 3
-        network.text_weight[:, -size:] = centred * LOGIT_SPREAD / spread
+        weight[:, -size:] = centred * LOGIT_SPREAD / spread
     nothing = np.zeros((0, len(prompts)), np.float32)
     return Fit(network, [], np.zeros(0, int), nothing, nothing)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout
 
 from tokgraph.base.errors import TokgraphError
-from tokgraph.learning.examples import Examples
+from tokgraph.learning.examples import Examples, Fold
 from tokgraph.protocol.metrics import validation_scores
 from tokgraph.recipes.settings import TrainSettings
 
@@ -23,6 +23,13 @@ class Fit:
     held_out: np.ndarray  # the examples that were predicted without being trained on
     logits: np.ndarray  # theirs, [held out, classes], with no choice made on the same texts
     final_logits: np.ndarray  # theirs, as sure as the network that is kept
+
+
+def out_of_fold(network: nn.Module, curve: Curve, folds: list[Fold], logits: Tensor) -> Fit:
+    """From the logits of each fold's validation texts in turn."""
+    rows = np.concatenate([fold.validation for fold in folds])
+    unseen = np.concatenate([~np.isin(fold.validation, fold.train) for fold in folds])
+    return Fit(network, curve, rows[unseen], logits.numpy()[unseen], logits.numpy()[unseen])
 
 
 def train_epochs(network: nn.Module, train: Examples, settings: TrainSettings) -> Iterator[float]:

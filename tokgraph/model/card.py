@@ -46,12 +46,12 @@ def updated_card(card: bytes, old: Model, new: Model) -> bytes:
 
 
 def _blocks(model: Model) -> dict[str, str]:
-    about, encoder = model.about, model.encoder
-    name = Path(encoder.name).expanduser().resolve().name if encoder.is_local else encoder.name
-    facts = [
-        f"recipe:    {about.recipe.preset}, seed {about.seed}",
-        f"encoder:   {name}",
-        f"revision:  {encoder.revision}",
+    about = model.about
+    facts = [f"recipe:    {about.recipe.preset}, seed {about.seed}"]
+    for encoder in model.encoders:
+        name = Path(encoder.name).expanduser().resolve().name if encoder.is_local else encoder.name
+        facts += [f"encoder:   {name}", f"revision:  {encoder.revision}"]
+    facts += [
         f"labelled:  {about.n_labelled:,} texts",
         f"accuracy:  {about.estimate or 'not estimated: too few texts to hold any out'}",
     ]

@@ -30,7 +30,7 @@ class Scorer(Protocol):
         """Logits, [texts, classes], and a vector for each text, [texts, size]."""
 
     def attention(self, views: Views) -> Attention:
-        """For the first text, as the mean over all layers, heads and networks."""
+        """For the first text, as the mean over the first view's layers, heads and networks."""
 
 
 @dataclass
@@ -92,13 +92,12 @@ class Predictor:
         Parameters
         ----------
         path : the model's folder
-        encoder : a folder with a copy of the model's encoder, if that has moved or is offline
+        encoder : a folder with a copy of the model's encoder, if that has moved or is offline; for
+            two encoders, one with a subfolder named after each
         store : a `FeatureStore` to keep features in; without one, none are kept
         """
-        model, verified = load_model(Path(path)), True
-        if encoder is not None:
-            digest = model.about.encoder_digest
-            model.encoder, verified = relocate(model.encoder, digest, str(encoder))
+        model = load_model(Path(path))
+        verified = encoder is None or _relocate(model, Path(encoder))
         backend = import_module("tokgraph.graphs.scorer")  # by name, since it lies above model/
         predictor = cls(model, backend.TorchScorer(model, store=store))
         if not verified:
@@ -142,10 +141,9 @@ class Predictor:
         texts : few enough strings for their features to fit in memory
         """
         counts, texts = TokenCounts(), as_texts(texts)
-        views = [tokenizer(texts, counts) for tokenizer in self.tokenizers]
-        empty = np.array(
-            [not any(t.n_nodes for t in text) for text in zip(*views, strict=True)], bool
-        )
+        first, *others = self.tokenizers
+        views = [first(texts, counts), *(tokenizer(texts) for tokenizer in others)]
+        empty = np.array([not text.n_nodes for text in views[0]], bool)
         return self.interpret(*self.scorer(views), empty, counts)
 
     def interpret(
@@ -220,3 +218,13 @@ class Predictor:
     def tokenizers(self) -> list[Tokenizer]:
         """One for each of the model's encoders."""
         return [shared_tokenizer(spec) for spec in self.model.encoders]
+
+
+def _relocate(model: Model, folder: Path) -> bool:
+    """Point the views to their encoders' copies, and say whether all could be verified."""
+    verified = []
+    for view in model.views:
+        place = folder / Path(view.encoder.name).name if len(model.views) > 1 else folder
+        view.encoder, known = relocate(view.encoder, view.digest, str(place))
+        verified.append(known)
+    return all(verified)

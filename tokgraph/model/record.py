@@ -51,23 +51,35 @@ class Provenance(Settings):
     n_labelled: int
     estimate: Estimate | None
     text_columns: list[str] = []  # of the files that it was trained on
-    encoder_digest: str | None = None  # to know a copy of the encoder by
+
+
+@dataclass(eq=False)
+class View:
+    """An encoder and the network that reads its tokens."""
+
+    encoder: EncoderSpec
+    weights: dict[str, np.ndarray]  # the network's
+    weight: float = 1.0  # of its logits in the sum over the views
+    digest: str | None = None  # of the encoder's weights, to know a copy of it by
 
 
 @dataclass(eq=False)
 class Model:
     classes: list[Any]
-    encoder: EncoderSpec
+    views: list[View]  # one or two
     about: Provenance
-    weights: dict[str, np.ndarray]  # the network's
     trust_scale: TrustScale | None  # None if no text could be held out
     calibration: Calibration | None  # None in formats 1 and 2
     task: Task = SingleLabel()
 
     @property
+    def encoder(self) -> EncoderSpec:
+        """The first view's, which gives a text its vector."""
+        return self.views[0].encoder
+
+    @property
     def encoders(self) -> list[EncoderSpec]:
-        """One per view of a text."""
-        return [self.encoder]
+        return [view.encoder for view in self.views]
 
     @property
     def shares(self) -> np.ndarray:

@@ -17,11 +17,11 @@ from pydantic import Field, field_validator
 
 from tokgraph.base.errors import TokgraphError, first_line
 from tokgraph.base.files import atomic_file, read_json, scratch_folder, write_json
-from tokgraph.base.settings import validated
+from tokgraph.base.settings import Settings, validated
 from tokgraph.model.abstention import TrustScale
 from tokgraph.model.calibration import Calibration
 from tokgraph.model.card import model_card, updated_card
-from tokgraph.model.record import Model, Provenance
+from tokgraph.model.record import Model, Provenance, View
 from tokgraph.model.task import MultiLabel, SingleLabel
 from tokgraph.recipes.settings import EncoderSettings
 from tokgraph.tables.limits import MAX_CLASSES
@@ -43,13 +43,19 @@ class StoredEncoder(EncoderSettings):
     width: int = Field(ge=1, le=2**20)
 
 
-class Record(Provenance):
-    """What model.json holds."""
+class StoredView(Settings):
+    encoder: StoredEncoder
+    encoder_digest: str | None = None
+    weight: float = Field(default=1.0, gt=0)
+
+
+class Record(Provenance, StoredView):
+    """What model.json holds. The first view's keys are its own."""
 
     format: str
     format_version: int
     classes: list[str] | list[bool] | list[int] | list[float]
-    encoder: StoredEncoder
+    second: StoredView | None = None
     threshold: float | None = Field(default=None, gt=0, lt=1)  # with several labels per text
     weights: str = Field(pattern=f"^{WEIGHTS}$")
 
@@ -119,24 +125,29 @@ def load_model(folder: Path) -> Model:
 
 def _write(model: Model, folder: Path, destination: Path) -> None:
     """The weights are named by their hash, so replacing model.json switches models in one step."""
-    arrays = dict(model.weights)
-    for part, values in (("trust", model.trust_scale), ("calibration", model.calibration)):
-        arrays |= (
-            {f"{part}.{name}": array for name, array in vars(values).items()} if values else {}
-        )
+    parts = {
+        "": model.views[0].weights,
+        "second.": model.views[1].weights if len(model.views) > 1 else {},
+        "trust.": vars(model.trust_scale) if model.trust_scale else {},
+        "calibration.": vars(model.calibration) if model.calibration else {},
+    }
+    arrays = {part + name: array for part in parts for name, array in parts[part].items()}
+    views, about = [_stored(view) for view in model.views], model.about.model_dump()
+    for stored, view, key in zip(views, model.views, ("encoder", "second_encoder"), strict=False):
+        if view.encoder.is_local:
+            name = _relative(Path(view.encoder.name).expanduser().resolve(), destination)
+            stored["encoder"]["name"] = about["recipe"][key]["name"] = name
     weights = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
     record: dict[str, Any] = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "classes": model.classes,
-        "encoder": model.encoder.to_dict(),
-        **model.about.model_dump(),
+        **views[0],
+        "second": views[1] if len(views) > 1 else None,
+        **about,
         "threshold": model.task.threshold if isinstance(model.task, MultiLabel) else None,
         "weights": _weights_name(weights),
     }
-    if model.encoder.is_local:
-        name = _relative(Path(model.encoder.name).expanduser().resolve(), destination)
-        record["encoder"]["name"] = record["recipe"]["encoder"]["name"] = name
     card = model_card(model)
     if (folder / "README.md").exists():
         card = (folder / "README.md").read_bytes()
@@ -151,6 +162,10 @@ def _write(model: Model, folder: Path, destination: Path) -> None:
     for path in folder.iterdir():
         if re.fullmatch(WEIGHTS, path.name) and path.name != record["weights"]:
             path.unlink()
+
+
+def _stored(view: View) -> dict[str, Any]:
+    return {"encoder": view.encoder.to_dict(), "encoder_digest": view.digest, "weight": view.weight}
 
 
 def _relative(encoder: Path, folder: Path) -> str:
@@ -180,28 +195,35 @@ def _read_weights(path: Path) -> bytes:
 
 
 def _model(record: Record, arrays: dict[str, np.ndarray], folder: Path) -> Model:
-    encoder = EncoderSpec.from_dict(record.encoder.model_dump())
-    if encoder.is_local and record.format_version >= 3:
-        encoder = replace(encoder, name=os.path.normpath(folder / encoder.name))
-    size, rest = divmod(encoder.width, len(encoder.layers))
-    trust, calibration = (
+    finite = all(np.isfinite(array).all() for array in arrays.values())
+    second, trust, calibration = (
         {name.partition(".")[2]: arrays.pop(name) for name in list(arrays) if name.startswith(part)}
-        for part in ("trust.", "calibration.")
+        for part in ("second.", "trust.", "calibration.")
     )
+    views = []
+    for stored, weights in zip(
+        filter(None, [record, record.second]), (arrays, second), strict=False
+    ):
+        encoder = EncoderSpec.from_dict(stored.encoder.model_dump())
+        if encoder.is_local and record.format_version >= 3:
+            encoder = replace(encoder, name=os.path.normpath(folder / encoder.name))
+        views.append(View(encoder, weights, stored.weight, stored.encoder_digest))
     model = Model(
         record.classes,
-        encoder,
+        views,
         Provenance(**{name: getattr(record, name) for name in Provenance.model_fields}),
-        arrays,
         TrustScale(**trust) if trust else None,
         Calibration(**calibration) if calibration else None,
         MultiLabel(record.threshold) if record.threshold else SingleLabel(),
     )
+    size = model.encoder.width // len(model.encoder.layers)
     parts = (part for part in (model.trust_scale, model.calibration) if part)
-    finite = all(
-        np.isfinite(a).all() for group in (arrays, trust, calibration) for a in group.values()
-    )
-    if rest or not finite or not all(part.fits(len(record.classes), size) for part in parts):
+    if (
+        not finite
+        or not bool(second) == bool(record.second) == bool(record.recipe.second_encoder)
+        or any(encoder.width % len(encoder.layers) for encoder in model.encoders)
+        or not all(part.fits(len(record.classes), size) for part in parts)
+    ):
         raise ValueError("its weights do not fit its model.json.")
     return model
 

@@ -47,7 +47,9 @@ def text_rank(text: str, seed: int) -> bytes:
 def seeded_order(texts: Sequence[str], labels: Sequence[Any], seed: int) -> list[int]:
     """The labelled rows, shuffled. Copies of a text are neighbours."""
     rows = [row for row, label in enumerate(labels) if label is not None]
-    return sorted(rows, key=lambda row: (text_rank(texts[row], seed), texts[row], labels[row]))
+    return sorted(
+        rows, key=lambda row: (text_rank(texts[row], seed), texts[row], _classes(labels[row]))
+    )
 
 
 def copy_groups(texts: Sequence[str]) -> np.ndarray:
@@ -87,16 +89,22 @@ def assign_folds(labels: Sequence[int], groups: Sequence[int], n_folds: int) -> 
 def draw_split(
     texts: Sequence[str], labels: Sequence[Any], per_class: int, seed: int, name: str
 ) -> Split:
-    """Draw `per_class` distinct texts of each class. Test rows are those of all other texts."""
+    """Draw `per_class` distinct texts of each class. Test rows are those of all other texts.
+
+    A text with several labels is drawn if any of them still needs one, so common classes get more.
+    Texts with no class count as a class of their own.
+    """
     groups, order = copy_groups(texts).tolist(), seeded_order(texts, labels, seed)
     drawn: Counter[Any] = Counter()
     chosen: dict[int, int] = {}
     for row in order:
-        if groups[row] not in chosen and drawn[labels[row]] < per_class:
+        own = _classes(labels[row]) or [()]
+        if groups[row] not in chosen and any(drawn[label] < per_class for label in own):
             chosen[groups[row]] = row
-            drawn[labels[row]] += 1
+            drawn.update(own)
     test = sorted(row for row in order if groups[row] not in chosen)
-    if short := {labels[row] for row in order} - {labels[row] for row in test}:
+    present, tested = ({c for row in rows for c in _classes(labels[row])} for rows in (order, test))
+    if short := present - tested:
         label = min(short, key=lambda label: (drawn[label], label))
         raise TokgraphError(
             f'The class "{label}" in {name} is too small: it has {drawn[label]} distinct texts, '
@@ -104,6 +112,10 @@ def draw_split(
             "Lower split.shots in params.yaml, or add texts."
         )
     return Split(seed, list(chosen.values()), test)
+
+
+def _classes(label: Any) -> tuple[Any, ...]:
+    return label if isinstance(label, tuple) else (label,)
 
 
 def draw_sample(texts: Sequence[str], labels: Sequence[Any], size: int) -> np.ndarray:

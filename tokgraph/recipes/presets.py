@@ -26,12 +26,21 @@ DEFAULT = {
         "learning_rate": 1e-3,
         "epochs": 12,
         "batch_size": 16,
+        "class_readout": True,
         "class_names": True,
     },
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": DEFAULT,
+    "accurate": merged(
+        DEFAULT,
+        {
+            # Its own prefix is for search queries.
+            "encoder": {"name": "mixedbread-ai/mxbai-embed-large-v1", "prefix": ""},
+            "second_encoder": {"name": "FacebookAI/roberta-base"},
+        },
+    ),
     "fast": merged(DEFAULT, {"encoder": {"name": "intfloat/e5-small-v2"}}),
     "multilingual": merged(
         DEFAULT,
@@ -39,6 +48,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     ),
     "paper": PAPER,
 }
+SHARED_BY_ENCODERS = ("layers", "max_length", "spell_emoji")  # unless the second has its own
 
 
 def make_recipe(
@@ -52,4 +62,8 @@ def make_recipe(
     for key, value in {**(changes or {}), **named}.items():
         section, dot, setting = str(key).partition(".")
         values = merged(values, {section: {setting: value} if dot else value})
+    first, second = values["encoder"], values.get("second_encoder")
+    if isinstance(first, Mapping) and isinstance(second, Mapping):
+        shared = {key: first[key] for key in SHARED_BY_ENCODERS if key in first}
+        values = values | {"second_encoder": shared | dict(second)}
     return validated(Recipe, values | {"preset": preset}, where)

@@ -38,10 +38,11 @@ class TrainSettings(Settings):
     balanced: bool = False
     # These do not apply to holdout.
     folds: int = Field(default=4, ge=2, le=20)
+    class_readout: bool = False
     class_names: bool = False
     unlabelled: bool = False
 
-    @field_validator("class_names", "unlabelled")
+    @field_validator("class_readout", "class_names", "unlabelled")
     @classmethod
     def _usable(cls, wanted: bool, info: ValidationInfo) -> bool:
         if wanted and info.data.get("method") == "holdout":
@@ -52,5 +53,10 @@ class TrainSettings(Settings):
 class Recipe(Settings):
     preset: str  # the one that it started from
     encoder: EncoderSettings
+    second_encoder: EncoderSettings | None = None
     graph: GraphSettings = GraphSettings()
     train: TrainSettings = TrainSettings()
+
+    @property
+    def encoders(self) -> list[EncoderSettings]:
+        return [self.encoder, *filter(None, [self.second_encoder])]

@@ -12,7 +12,9 @@ RECIPES = {
     "paper": "the method of Donabauer and Kruschwitz (2025): a frozen encoder reads the text, its "
     "tokens form a graph, and a small graph attention network classifies that",
     "default": "what tokgraph trains unless told otherwise: it builds on that paper's token graph, "
-    "with a sentence encoder, a linear classifier beside the networks, and all labels for training",
+    "with a sentence encoder, a readout per class and a linear classifier beside the networks, "
+    "and all labels for training",
+    "accurate": "as default, with a larger sentence encoder and a masked language model beside it",
 }
 
 

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from tokgraph.base.files import read_json, write_json
 from tokgraph.protocol.splits import Split
+from tokgraph.tables.labels import has_several, label_set
 
 
 @dataclass
@@ -19,7 +20,7 @@ class Rows:
 
     number: np.ndarray  # in the user's file
     text_id: np.ndarray
-    label: np.ndarray  # a place in `classes`, or -1
+    label: np.ndarray  # a place in `classes`, or -1; with several labels per text, a 0/1 matrix
     sampled: np.ndarray  # whether the row is in the corpus's fixed sample
     classes: list[Any]
 
@@ -34,13 +35,16 @@ def write_corpus(
     """A text's id is its place among the distinct texts, so appending rows changes no id."""
     folder.mkdir(parents=True, exist_ok=True)
     ids = {text: n for n, text in enumerate(dict.fromkeys(texts))}
-    classes = sorted(set(labels) - {None})
+    classes = sorted({one for label in labels for one in label_set(label)})
     places = {label: n for n, label in enumerate(classes)}
     pq.write_table(pa.table({"id": range(len(ids)), "text": list(ids)}), folder / "texts.parquet")
+    numbered: list[Any] = [places.get(label, -1) for label in labels]
+    if has_several(labels):
+        numbered = [None if own is None else [*map(places.get, label_set(own))] for own in labels]
     columns = {
         "row": numbers,
         "text_id": [ids[text] for text in texts],
-        "label": [places.get(label, -1) for label in labels],
+        "label": numbered,
         "sampled": sampled,
     }
     pq.write_table(pa.table(columns), folder / "labels.parquet")
@@ -59,7 +63,11 @@ def read_splits(folder: Path) -> Iterator[Split]:
 def read_labels(folder: Path) -> Rows:
     table = pq.read_table(folder / "labels.parquet")
     number, text_id, label, sampled = (column.to_numpy() for column in table.columns)
-    return Rows(number, text_id, label, sampled, read_json(folder / "classes.json"))
+    classes = read_json(folder / "classes.json")
+    if pa.types.is_list(table["label"].type):
+        label, lists = np.zeros((len(label), len(classes)), bool), table["label"].combine_chunks()
+        label[lists.value_parent_indices(), lists.flatten()] = True
+    return Rows(number, text_id, label, sampled, classes)
 
 
 def read_texts(folder: Path) -> list[str]:

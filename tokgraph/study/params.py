@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 from ruamel.yaml import YAML, YAMLError
 
 from tokgraph.base.errors import TokgraphError
@@ -13,7 +13,16 @@ from tokgraph.recipes.settings import Recipe
 
 # Names become folders, stage names and shell words.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
-Budget = Annotated[int, Field(ge=2)]  # labels per class, for training and validation together
+
+
+def _halvable(budget: int) -> int:
+    if budget == 1:
+        raise ValueError("should be 0, or at least 2 so that one can validate")
+    return budget
+
+
+# Labels per class, for training and validation together. With none, the names stand in.
+Budget = Annotated[int, Field(ge=0), AfterValidator(_halvable)]
 
 
 class CorpusSettings(Settings):
@@ -48,7 +57,7 @@ class SplitSettings(Settings):
 
     @property
     def per_class(self) -> int:
-        return self.budget or 2 * self.shots
+        return 2 * self.shots if self.budget is None else self.budget
 
 
 class Params(Settings):

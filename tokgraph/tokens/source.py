@@ -17,6 +17,17 @@ from tokgraph.tokens.spec import EncoderSpec
 SMALL_FILES = ["*.json", "*.txt", "*.model"]
 # Safetensors only: the older weight files are pickles.
 WEIGHT_FILES = ["model*.safetensors"]
+# The presets' encoders, so that a push to one of them changes no result.
+PINNED = {
+    "FacebookAI/roberta-base": "e2da8e2f811d1448a5b465c236feacd80ffbac7b",
+    "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
+    "intfloat/e5-base-v2": "f52bf8ec8c7124536f0efb74aca902b2995e5bcd",
+    "intfloat/e5-small-v2": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    "mixedbread-ai/mxbai-embed-large-v1": "b33106f585b9ce46904ad7443a3b52b7a63e231c",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+    ),
+}
 OTHER_COPY = "If a model's encoder is elsewhere, name its folder with --encoder (encoder=)."
 
 
@@ -34,7 +45,7 @@ def resolve_encoder(
     if _is_path(name):
         folder, revision = _local_folder(name)
     else:
-        folder = _hub_folder(name, revision, weights=False)
+        folder = _hub_folder(name, revision or PINNED.get(name), weights=False)
         revision = folder.name
     with loading(name):
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
