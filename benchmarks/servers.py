@@ -22,6 +22,7 @@ from tokgraph.web import server
 PATIENCE = 300  # seconds; only a failure waits this long
 TOKGRAPH = "-c", "from tokgraph.cli import main; main()"
 BROWSERS = "chromium", "chromium-browser", "google-chrome"
+NO_BROWSER = "no Chromium on PATH; on Debian, `apt-get install chromium`"
 QUIET = "--disable-background-networking", "--disable-component-update", "--disable-sync"
 T = TypeVar("T")
 

@@ -61,10 +61,10 @@ def model_folder(encoder, corpus, tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     """Headless Chromium, through Playwright."""
-    from benchmarks.servers import chromium, find_browser
+    from benchmarks.servers import NO_BROWSER, chromium, find_browser
 
     if not find_browser():
-        pytest.skip("no Chromium on PATH; on Debian, `apt-get install chromium`")
+        pytest.skip(NO_BROWSER)
     with chromium() as browser:
         yield browser
 

@@ -2,15 +2,19 @@
 
 import json
 import re
+from contextlib import contextmanager
 from functools import partial
 
+import psutil
 import pytest
 from click.testing import CliRunner
 from support import make_corpus, make_several, write_csv
 
 from benchmarks import __main__ as speed
-from benchmarks import figures, labels, trust
-from tokgraph import TokenGraphClassifier
+from benchmarks import figures, labelling, labels, serving, trust
+from benchmarks.servers import NO_BROWSER, find_browser, running
+from tokgraph import Predictor, TokenGraphClassifier
+from tokgraph.web.serving import serving_app
 
 SMALL = "--texts 8 --labels 2 --epochs 1 --rounds 1 --rows 300 --corpus 1800"
 
@@ -54,3 +58,43 @@ def test_a_quality_benchmark_prints_figures(module, part, encoder, tmp_path, mon
     monkeypatch.setattr(figures, "TESTED", 50)
     result = CliRunner().invoke(module.main, [part, "--seed", "100"], catch_exceptions=False)
     assert re.search(r"\d\.\d{3} \(", result.stdout)
+
+
+def printed(command, *arguments):
+    return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def test_the_serving_benchmarks_print_speed_and_memory(model_folder, corpus_csv, monkeypatch):
+    from benchmarks.plain_handler import plain_app
+
+    @contextmanager
+    def in_a_thread(*_, program=None):  # a process would spend ten seconds on imports
+        app = plain_app(model_folder) if program else serving_app(Predictor.load(model_folder))
+        with running(app) as url:
+            yield psutil.Process(), url
+
+    monkeypatch.setattr(serving, "command", in_a_thread)
+    given = model_folder, "--data", corpus_csv
+    speeds = printed(serving.main, "speed", *given, "--seconds", 0.2)
+    assert re.search(r"\d\.\d+x the faster handler", speeds) and " 0 differ in class" in speeds
+    assert re.search(r"50 requests +\d+", printed(serving.main, "memory", *given, "--requests", 50))
+
+
+def test_the_replay_prints_figures(encoder, tmp_path, monkeypatch):
+    (folder := tmp_path / "data/raw").mkdir(parents=True)
+    write_csv(folder / "tiny.csv", *make_corpus(80))
+    small = {"CORPORA": {"tiny": 3}, "ENCODER": encoder, "RANDOM": 12, "CHECKED": (10,)}
+    for name, value in (small | {"RANDOM_DRAWS": 1}).items():
+        monkeypatch.setattr(labelling, name, value)
+    monkeypatch.chdir(tmp_path)
+    assert re.search(
+        r"10 labels on the page +\d\.", printed(labelling.main, "replay", "--seed", 100)
+    )
+
+
+def test_the_pages_benchmark_prints_times(encoder, corpus_csv, monkeypatch):
+    if not find_browser():
+        pytest.skip(NO_BROWSER)
+    monkeypatch.setattr(labelling, "ENCODER", encoder)
+    small = "--data", corpus_csv, "--texts", 40, "--keys", 3, "--pause", 0
+    assert re.search(r"next text: median \d+ ms", printed(labelling.main, "page", *small))

@@ -110,6 +110,18 @@ def test_without_names_it_waits_for_two_classes_and_none_is_a_class(start, learn
     assert Predictor.load(page.write("model")["path"]).classes_.tolist() == ["(none)", "1", "2"]
 
 
+def test_no_estimate_is_shown_that_leaves_out_many_random_texts(start, learner):
+    lone = [f"class {letter}" for letter in "uvwxyz"]
+    page = start(list(TRUTH)[:24], [*TOPICS, *lone], learner)
+    for n in range(24):
+        answer(page, lone[n : n + 1] or None)
+    assert page.settled()["estimate"] is None
+    for name in lone[1:]:
+        page("rename", name=name, to="food", merge=True)
+    shown, own = page.settled()["estimate"], learner._model.about.estimate
+    assert (shown["n"], shown["low"]) == (23, pytest.approx(own.low * 23 / 24))
+
+
 def test_several_labels_reach_the_model_and_train(start, learner, labels):
     truth = dict(zip(*make_several(60), strict=True))
     page = start(truth, learner=learner)

@@ -13,7 +13,7 @@ from tokgraph.learning.fitting import Trained, fit_texts
 from tokgraph.learning.language import recipe_for
 from tokgraph.learning.self_training import MIN_UNLABELLED
 from tokgraph.model.predictor import Predictor
-from tokgraph.model.record import Model
+from tokgraph.model.record import Estimate, Model
 from tokgraph.model.storage import save_model
 from tokgraph.recipes.settings import Recipe
 from tokgraph.tables.labels import NONE, label_set
@@ -26,6 +26,8 @@ GUESSED = 24  # of the texts that come next at random
 LIKELIEST = 9  # classes, one for each digit
 CHUNK, LEAST_SECONDS = 16, 1.0  # of encoding
 STORE_BYTES = 2**30
+FEWEST_ESTIMATED = 10  # random texts; from fewer, the interval spans nearly everything
+LEAST_JUDGED = 0.9  # of the random texts
 
 
 class Learner:
@@ -136,8 +138,23 @@ class Learner:
             for row, _, prediction, suspicion in trained.suspects
             if suspicion > 0 and {*_names(prediction)} != {*lesson.labels[row]}
         }
-        about, notes = predictor.model.about, self._notes + trained.notes
-        return Advice(about.n_labelled, about.estimate, hard, guesses, doubts, notes)
+        n_labelled, notes = trained.model.about.n_labelled, self._notes + trained.notes
+        return Advice(n_labelled, _estimate(trained, lesson), hard, guesses, doubts, notes)
+
+
+def _estimate(trained: Trained, lesson: Lesson) -> Estimate | None:
+    """The model's own, once it can be trusted.
+
+    A class's only text cannot be held out. Such texts are many at first, and are the ones that the
+    model would miss, so the interval's low end counts them as wrong.
+    """
+    estimate = trained.model.about.estimate
+    if not estimate or estimate.n < FEWEST_ESTIMATED:
+        return None
+    judged = sum(lesson.at_random[one.row] for one in trained.suspects) / sum(lesson.at_random)
+    if judged < LEAST_JUDGED:
+        return None
+    return estimate.model_copy(update={"low": judged * estimate.low})
 
 
 def _usable(classes: dict[str, str]) -> dict[str, str] | None:

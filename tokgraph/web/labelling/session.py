@@ -18,7 +18,6 @@ from tokgraph.web.labelling.pile import Pile
 from tokgraph.web.labelling.sidecar import Point, Sidecar, checked_name
 
 RANDOM_EVERY = 4  # twice as often as in a sheet, since the estimate is wanted after fewer labels
-FEWEST_ESTIMATED = 10  # texts; from fewer, the interval spans nearly everything
 # The texts that the model learns from and chooses among. Their features are all in memory.
 POOL_TEXTS, POOL_CHARS, READ_CHARS = 2000, 300_000, 1200
 
@@ -149,8 +148,6 @@ class Session:
         """What the model made of the lesson with this version."""
         if version < self._renamed:
             return
-        if advice and advice.estimate and advice.estimate.n < FEWEST_ESTIMATED:
-            advice = replace(advice, estimate=None)
         self.advice = advice
         self.guesses = self.guesses | advice.guesses if advice else {}
         if advice and advice.estimate:

@@ -38,7 +38,6 @@ def state(session: Session, background: Background) -> dict[str, Any]:
         "n_none": given.count(()),
         "n_skipped": given.count(None),
         "n_left": len(session.pile.rows) - sum(key in session.pile.rows for key in answers),
-        "n_doubted": sum(_doubt(session, key) is not None for key in answers),
         "model": {
             "exists": advice is not None,
             "busy": background.is_busy,

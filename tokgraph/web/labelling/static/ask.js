@@ -91,7 +91,11 @@ function guessLine() {
 function render() {
   settle();
   const text = state.text?.text ?? "Every text has an answer.";
-  draw($("text"), text, () => (($("text").scrollTop = 0), text));
+  draw($("text"), text, () => {
+    $("text").scrollTop = 0;
+    $("text").scrollIntoView({ block: "nearest" }); // the last class may have been far below it
+    return text;
+  });
   $("text").classList.toggle("long", text.length > LONG_TEXT);
   $("question").hidden = !state.text;
   $("none").disabled = $("skip").disabled = !state.text;

@@ -4,22 +4,21 @@ import { $, count, draw, el, named, number, percent, svg, write } from "./dom.js
 import { change, onState, state } from "./server.js";
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [288, 140, 36, 282, 8, 118];
+const MANY_CLASSES = 9;
 
 function estimate({ estimate: found }) {
   if (!found) {
-    const when = "It shows once about ten of the texts that come at random are labelled.";
+    const when = "It shows after about 40 labels, once most classes have two.";
     return el("span", { class: "note" }, when);
   }
   const what = found.micro_f1 === null ? "" : " have all their labels right";
   const lines = [
     `95% interval, from ${count(found.n, "text")} drawn at random.`,
-    found.leans_low && " It tends to be low until there are 30.",
     ` Always giving the commonest answer scores ${percent(found.baseline)}.`,
   ];
   return [
     el("b", { class: "lead" }, percent(found.accuracy)),
     `${what} (${percent(found.low)} to ${percent(found.high)})`,
-    el("br"),
     el("span", { class: "note" }, lines),
   ];
 }
@@ -57,7 +56,8 @@ function modelLine({ starting, exists, problem, n_labelled, n_read, n_pool, note
 }
 
 function sizes({ classes, n_none }) {
-  const rows = n_none ? [...classes, { name: "(none of these)", n: n_none }] : classes;
+  const rows = classes.length > MANY_CLASSES ? classes.toSorted((a, b) => b.n - a.n) : [...classes];
+  if (n_none) rows.push({ name: "(none of these)", n: n_none });
   const most = Math.max(1, ...rows.map(({ n }) => n));
   return rows.map(({ name, n }) => {
     const bar = el("span", { class: "bar" });

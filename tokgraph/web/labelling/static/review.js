@@ -11,6 +11,7 @@ const FILTERS = {
   skipped: "Skipped",
   unlabelled: "Not labelled yet",
 };
+const DOUBTED_FIRST = "Likely mistakes come first. Many are just hard, so read before you change one.";
 let start = 0;
 let asked = 0;
 
@@ -22,8 +23,8 @@ export async function search(from = 0) {
   if (!found || turn !== asked) return;
   start = from;
   const shown = found.n > PAGE_ROWS ? `${number(from + 1)} to ${number(from + found.rows.length)} of ` : "";
-  const order = found.rows.some((row) => row.looks_like) ? ", likely mistakes first" : "";
-  write($("found"), `${shown}${count(found.n, "text")}${order}.`);
+  const order = found.rows.some((row) => row.looks_like) ? DOUBTED_FIRST : "";
+  write($("found"), `${shown}${count(found.n, "text")}. ${order}`);
   $("rows").replaceChildren(...found.rows.map(item));
   $("earlier").hidden = from === 0;
   $("later").hidden = from + PAGE_ROWS >= found.n;
@@ -91,7 +92,6 @@ function classForm({ name, n }) {
 }
 
 onState(() => {
-  write($("doubted"), state.n_doubted ? `(${number(state.n_doubted)} to check)` : "");
   if ($("review").hidden) return;
   draw($("class-list"), state.classes, () => state.classes.map(classForm));
   const chosen = $("show").value;

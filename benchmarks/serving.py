@@ -1,0 +1,112 @@
+"""`tokgraph serve`: its speed against SetFit behind a plain handler, and its memory."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import geometric_mean
+from urllib.parse import urlsplit
+
+import click
+import numpy as np
+import psutil
+
+from benchmarks.servers import call, command, connect
+from benchmarks.timing import many, sample
+
+CLIENTS = 32
+CORPORA = [f"data/raw/{name}.csv" for name in ("tagmynews", "mr", "banking77", "emotion")]
+PATH = click.Path(exists=True, path_type=Path)
+
+
+def load(url: str, texts: Iterable[str], seconds: float = np.inf) -> tuple[float, list[float]]:
+    """Requests a second and each one's seconds, for clients that send one text after another."""
+    start, waiting = time.perf_counter(), iter(texts)
+
+    def client(_: int) -> list[float]:
+        times = []
+        with closing(connect(url)) as connection:
+            for text in waiting:
+                sent = time.perf_counter()
+                connection.request(
+                    "POST", urlsplit(url).path, json.dumps({"inputs": text}).encode()
+                )
+                answer = connection.getresponse()
+                if (body := answer.read()) and answer.status != 200:
+                    raise RuntimeError(body)
+                times.append(time.perf_counter() - sent)
+                if time.perf_counter() > start + seconds:
+                    break
+        return times
+
+    with ThreadPoolExecutor(CLIENTS) as threads:
+        times = [one for own in threads.map(client, range(CLIENTS)) for one in own]
+    return len(times) / (time.perf_counter() - start), times
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+@main.command()
+@click.argument("models", nargs=-1, required=True, type=PATH)
+@click.option("--data", multiple=True, default=CORPORA, type=PATH)
+@click.option("--seconds", default=6.0, help="Of load, for each server and corpus.")
+def speed(models: tuple[Path, ...], data: tuple[Path, ...], seconds: float) -> None:
+    """Requests a second from 32 clients of one text each. Needs an idle machine.
+
+    MODELS are models or exports. SetFit gets the encoder of the first, which must be a model.
+    """
+    texts = {path.stem: sample(path, 20_000) for path in data}
+
+    def rates(name: str, url: str) -> Iterator[float]:
+        for corpus, own in texts.items():
+            load(url, own[-CLIENTS:])
+            rate, times = load(url, cycle(own), seconds)
+            lag = f"95th percentile {1000 * np.percentile(times, 95):6,.0f} ms"
+            print(f"  {name:<24}{corpus:<12}{rate:8,.1f} requests/s, {lag}", flush=True)
+            yield rate
+
+    with command(models[0], program=("-m", "benchmarks.plain_handler")) as (_, url):
+        ways = [[*rates(f"SetFit, {way}", f"{url}/{way}")] for way in ("in_turn", "in_threads")]
+    for model in models:
+        with command("serve", model) as (_, url):
+            ratio = geometric_mean([*rates(model.name, url)] / np.max(ways, axis=0))
+            print(f"{model.name}: {ratio:.2f}x the faster handler, as a geometric mean")
+            _compare_batches(url, [text for own in texts.values() for text in own[:16]])
+
+
+def _compare_batches(url: str, texts: Sequence[str]) -> None:
+    pairs = [
+        *zip(
+            call(url, {"inputs": texts})[1],
+            (call(url, {"inputs": t})[1] for t in texts),
+            strict=True,
+        )
+    ]
+    changed = sum(together[0]["label"] != alone[0]["label"] for together, alone in pairs)
+    gap = max(abs(a["score"] - b["score"]) for pair in pairs for a, b in zip(*pair, strict=True))
+    print(f"  of {len(texts)} texts alone and in one batch, {changed} differ in class", end="")
+    print(f" and scores by at most {gap:.6f}", flush=True)
+
+
+@main.command()
+@click.argument("model", type=PATH)
+@click.option("--data", default=CORPORA[0], type=PATH)
+@click.option("--requests", "n", default=100_000)
+def memory(model: Path, data: Path, n: int) -> None:
+    """The server's resident memory after each tenth of the requests, whose texts all differ."""
+    texts = iter(many(data, n)[0])
+    with command("serve", model) as (process, url):
+        for tenth in range(1, 11):
+            load(url, list(islice(texts, n // 10)))
+            megabytes = psutil.Process(process.pid).memory_info().rss / 1e6
+            print(f"{tenth * (n // 10):9,} requests {megabytes:8.1f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    main()
