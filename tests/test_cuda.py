@@ -49,6 +49,7 @@ def test_a_model_from_the_gpu_learns_and_predicts_the_same_on_a_cpu(
     model.save(tmp_path / "model")
     expected = model.predict_proba(TEXTS)
     monkeypatch.setenv("TOKGRAPH_DEVICE", "cpu")
+    monkeypatch.setenv("TOKGRAPH_PRECISION", "fp32")
     found = Predictor.load(tmp_path / "model").predict_proba(TEXTS)
     np.testing.assert_allclose(found, expected, atol=0.02)
 

@@ -15,6 +15,8 @@ from tokgraph.encoding.encoder import Encoder
 from tokgraph.encoding.runtime import Runtime
 from tokgraph.encoding.shards import shard_metadata, shard_path
 from tokgraph.encoding.stores import DiskStore
+from tokgraph.model.storage import load_model
+from tokgraph.recipes.presets import PRESETS, make_recipe
 from tokgraph.tables.corpus import read_corpus
 from tokgraph.tokens.source import resolve_encoder
 from tokgraph.tokens.tokenizer import Tokenizer
@@ -95,6 +97,21 @@ def test_the_variable_serves_training_and_predicting(classifier, corpus, encoded
     monkeypatch.setenv("TOKGRAPH_DEVICE", "cuda")
     with pytest.raises(TokgraphError, match="int8 runs on the CPU"):
         Runtime.resolve()
+
+
+def test_it_is_the_cpus_default_but_for_paper_stored_models_and_untested_families(
+    encoder, tmp_path
+):
+    def precision(preset, name=encoder, runtime=None):
+        settings = make_recipe(preset, encoder=name).encoder
+        spec = resolve_encoder(**settings.model_dump())
+        return (runtime or Runtime("cpu", "bf16")).precision_of(spec)
+
+    assert {preset for preset in PRESETS if precision(preset) != "int8"} == {"paper"}
+    assert precision("default", build_encoder(tmp_path, "modernbert")) == "fp32"
+    assert precision("default", runtime=Runtime("cuda", "fp16")) == "fp16"
+    assert precision("default", runtime=Runtime("cpu", "fp32", forced=True)) == "fp32"
+    assert not load_model(ROOT / "tests/formats/2/default").encoder.int8
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")

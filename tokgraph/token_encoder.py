@@ -18,7 +18,7 @@ class TokenEncoder:
     Parameters
     ----------
     name : a name on the Hub, or a folder
-    **settings : `revision`, `layers`, `max_length`, `prefix` and `spell_emoji`, as in a recipe
+    **settings : `revision`, `layers`, `max_length`, `prefix`, `spell_emoji`, `int8`, as in a recipe
 
     Examples
     --------

@@ -22,7 +22,8 @@ PRECISIONS = {
     "fp16": torch.float16,
     "int8": torch.float32,
 }
-# In 16 bits their token vectors keep a cosine of 0.9999 to fp32. ModernBERT's, for one, do not.
+# Their token vectors keep a cosine to fp32 of 0.9999 in 16 bits, and of 0.99 in int8. ModernBERT's,
+# for one, do not.
 TESTED_FAMILIES = {"bert", "mpnet", "roberta", "xlm-roberta"}
 _GENERATOR = RLock()  # torch has one for all threads
 
@@ -33,7 +34,7 @@ class Runtime:
 
     device: str = "cpu"
     precision: str = "fp32"  # of encoders; the graph networks always run in fp32
-    forced: bool = False  # whether the precision is for untested families too
+    forced: bool = False  # whether the precision is for every encoder, whatever its settings
 
     @classmethod
     def resolve(cls) -> "Runtime":
@@ -54,9 +55,12 @@ class Runtime:
             _check_usable(device)
         return cls(device, precision or _fastest_precision(device), forced=bool(precision))
 
-    def precision_of(self, spec: EncoderSpec) -> str:
-        allowed = self.forced or self.precision == "fp32" or family(spec) in TESTED_FAMILIES
-        return self.precision if allowed else "fp32"
+    def precision_of(self, spec: EncoderSpec, tuned: bool = False) -> str:
+        """An encoder that is to be `tuned` has to stay in torch, and so cannot choose int8."""
+        if self.forced:
+            return self.precision
+        wanted = "int8" if spec.int8 and self.device == "cpu" and not tuned else self.precision
+        return wanted if wanted == "fp32" or family(spec) in TESTED_FAMILIES else "fp32"
 
 
 @contextmanager

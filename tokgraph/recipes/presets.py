@@ -16,6 +16,7 @@ DEFAULT = {
         "layers": ["17%", "83%", "100%"],
         "max_length": 256,
         "spell_emoji": True,
+        "int8": True,
     },
     "train": {
         "method": "crossfit",
@@ -48,7 +49,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     ),
     "paper": PAPER,
 }
-SHARED_BY_ENCODERS = ("layers", "max_length", "spell_emoji")  # unless the second has its own
+SHARED_BY_ENCODERS = ("layers", "max_length", "spell_emoji", "int8")  # unless the second differs
 
 
 def make_recipe(

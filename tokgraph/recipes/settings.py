@@ -16,6 +16,7 @@ class EncoderSettings(Settings):
     max_length: int = Field(default=128, ge=8, le=8192)
     prefix: str | None = None  # None: the one that the encoder was trained with
     spell_emoji: bool = False
+    int8: bool = False
 
 
 class GraphSettings(Settings):

@@ -38,6 +38,7 @@ def resolve_encoder(
     max_length: int = 128,
     prefix: str | None = None,
     spell_emoji: bool = False,
+    int8: bool = False,
 ) -> EncoderSpec:
     """Turn settings as people write them into exact ones, without fetching the weights."""
     from transformers import AutoConfig
@@ -58,7 +59,8 @@ def resolve_encoder(
         )
     chosen = tuple(sorted({_layer_number(layer, depth, name) for layer in layers}))
     length = _usable_length(config, max_length)
-    return EncoderSpec(name, revision, chosen, length, prefix, hidden * len(chosen), spell_emoji)
+    width = hidden * len(chosen)
+    return EncoderSpec(name, revision, chosen, length, prefix, width, spell_emoji, int8)
 
 
 def check_fit(spec: EncoderSpec, config: Any) -> None:

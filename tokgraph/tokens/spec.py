@@ -13,6 +13,7 @@ class EncoderSpec:
     prefix: str
     width: int  # of one token's features: the hidden size times the number of layers
     spell_emoji: bool = False  # whether symbols that the vocabulary lacks become their names
+    int8: bool = False  # whether a CPU runs it in int8, unless told otherwise
 
     @property
     def is_local(self) -> bool:
@@ -22,8 +23,8 @@ class EncoderSpec:
         return asdict(self)
 
     def of_features(self) -> dict[str, Any]:
-        """What a shard records. How texts became tokens is in each row's key."""
-        return {name: value for name, value in asdict(self).items() if name != "spell_emoji"}
+        """What a shard records. Its precision and each row's key say the rest."""
+        return {k: value for k, value in asdict(self).items() if k not in ("spell_emoji", "int8")}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "EncoderSpec":

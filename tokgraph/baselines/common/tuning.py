@@ -60,7 +60,7 @@ def mixed_precision(task: Task) -> torch.autocast:
 
     fp16 is left out, as its gradients would need scaling.
     """
-    enabled = task.runtime.precision_of(task.encoder) == "bf16"
+    enabled = task.runtime.precision_of(task.encoder, tuned=True) == "bf16"
     # The cache would keep the weights as they were before the first step.
     return torch.autocast(task.runtime.device, torch.bfloat16, enabled, cache_enabled=False)
 
@@ -99,7 +99,7 @@ def _tune_and_pass(task: Task, settings: TuningSettings) -> Tuned:
         )
         _tune(model, ids(task.train), task, settings)
     tuned = time.perf_counter()
-    model.eval().to(PRECISIONS[task.runtime.precision_of(task.encoder)])
+    model.eval().to(PRECISIONS[task.runtime.precision_of(task.encoder, tuned=True)])
     texts = ids(task.nodes)
     order = torch.tensor([len(text) for text in texts]).argsort(stable=True)
     with torch.no_grad():
