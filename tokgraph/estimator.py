@@ -21,7 +21,7 @@ from tokgraph.learning.fitting import fit_texts
 from tokgraph.learning.language import recipe_for
 from tokgraph.model.predictor import Predictions, Predictor
 from tokgraph.model.record import Model
-from tokgraph.model.storage import save_model
+from tokgraph.model.storage import is_export, save_model
 from tokgraph.model.task import MultiLabel
 from tokgraph.protocol.splits import check_training_size, text_rank
 from tokgraph.recipes.presets import make_recipe
@@ -264,6 +264,8 @@ class TokenGraphClassifier(ClassifierMixin, BaseEstimator):
         path : a model folder
         encoder : a folder with a copy of the model's encoder, if that has moved or is offline
         """
+        if is_export(Path(path)):
+            raise TokgraphError(f"{path} is an export. Open it with Predictor.load.")
         predictor = Predictor.load(path, encoder)
         _warn(predictor.notes)
         model, recipe = predictor.model, predictor.model.about.recipe

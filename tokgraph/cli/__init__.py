@@ -11,8 +11,9 @@ from typing import Any
 
 import click
 
+from tokgraph.base.errors import TokgraphError
 from tokgraph.base.process import VARIABLES, exit_on_mistake
-from tokgraph.cli import evaluate, explain, predict, project, suggest, train, web
+from tokgraph.cli import evaluate, explain, export, predict, project, suggest, train, web
 
 
 @contextmanager
@@ -32,7 +33,19 @@ class Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's characters
             sys.stdout.reconfigure(errors="backslashreplace")
         with exit_on_mistake(), _tidy_on_sigterm():
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            except ModuleNotFoundError as error:  # as in the runtime, which has few packages
+                raise TokgraphError(_advice(str(error.name).partition(".")[0])) from error
+
+
+def _advice(missing: str) -> str:
+    if missing == "pyarrow":
+        return 'This needs pyarrow. In a clone of tokgraph: pip install "./runtime[parquet]"'
+    return (
+        f"This needs {missing}, which is not installed. The runtime only predicts and serves "
+        "exports; for all else, use the whole of tokgraph (pip install . in a clone)."
+    )
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -47,6 +60,7 @@ for command in (
     evaluate.evaluate,
     explain.explain,
     suggest.suggest,
+    export.export,
     *web.COMMANDS,
     project.init,
     project.fetch,

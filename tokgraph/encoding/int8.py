@@ -41,9 +41,8 @@ def node_features(encoder: Session, texts: Sequence[Tokens]) -> dict[int, np.nda
     """By row, the features of each text that has nodes. float16 [nodes, width]."""
 
     def work(batch: Batch) -> list[np.ndarray]:
-        is_node = batch.node_mask[batch.attention_mask > 0] > 0
         with np.errstate(over="ignore"):  # the caller checks
-            nodes = encode(encoder, batch)[is_node].astype(np.float16)
+            nodes = encode(encoder, batch).astype(np.float16)
         return np.split(nodes, batch.node_mask.sum(1).cumsum()[:-1])
 
     parts = map_batches(work, texts)

@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     rows: list[int]  # which texts these are
     input_ids: np.ndarray  # int64 [texts, length]
     attention_mask: np.ndarray  # the same, with 1 for a token and 0 for padding
-    node_mask: np.ndarray  # the same, with 1 for a text's own tokens
+    node_mask: np.ndarray  # the same shape, true for a text's own tokens
 
 
 class Session:
@@ -35,16 +35,16 @@ class Session:
         self._by_process = {os.getpid(): _opened(graph)}
 
     def __call__(self, **inputs: np.ndarray) -> list[np.ndarray]:
-        """The graph's outputs. Inputs that it does not take are left out."""
+        """The graph's outputs."""
         if os.getpid() not in self._by_process:
             self._by_process[os.getpid()] = _opened(self._graph)
-        session, names = self._by_process[os.getpid()]
-        return session.run(None, {name: inputs[name] for name in names})
+        return self._by_process[os.getpid()].run(None, inputs)
 
 
 def encode(encoder: Session, batch: Batch) -> np.ndarray:
-    """The features of all the batch's tokens, text after text. float32 [tokens, width]."""
-    return encoder(input_ids=batch.input_ids, attention_mask=batch.attention_mask)[0]
+    """The features of the batch's nodes, text after text. float32 [nodes, width]."""
+    (features,) = encoder(input_ids=batch.input_ids, attention_mask=batch.attention_mask)
+    return features[batch.node_mask[batch.attention_mask > 0]]
 
 
 def map_batches(work: Callable[[Batch], T], texts: Sequence[Tokens]) -> list[tuple[list[int], T]]:
@@ -81,7 +81,7 @@ def padded_batch(texts: Sequence[Tokens], rows: list[int], length: int) -> Batch
     nodes = np.less_equal.outer(starts, places) & np.greater.outer(stops, places)
     padded = np.zeros(real.shape, np.int64)
     padded[real] = list(chain.from_iterable(ids))
-    return Batch(rows, padded, real.astype(np.int64), nodes.astype(np.int64))
+    return Batch(rows, padded, real.astype(np.int64), nodes)
 
 
 def n_threads() -> int:
@@ -91,7 +91,7 @@ def n_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _opened(graph: bytes | Path) -> tuple[Any, list[str]]:
+def _opened(graph: bytes | Path) -> Any:
     # ONNX Runtime reports usage from the moment that it loads, and only this variable stops that.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -102,7 +102,6 @@ def _opened(graph: bytes | Path) -> tuple[Any, list[str]]:
     options.intra_op_num_threads = max(1, n_threads() - 1)  # `map_batches` brings a second caller
     options.enable_mem_pattern = False  # which would keep a plan for every shape
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(
+    return onnxruntime.InferenceSession(
         graph, options, ["CPUExecutionProvider"], enable_fallback=False
     )
-    return session, [node.name for node in session.get_inputs()]

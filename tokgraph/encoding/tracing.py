@@ -63,7 +63,6 @@ def trace(
                 output_names=list(outputs),
                 dynamic_axes={name: axes for name, (_, axes) in inputs.items()} | dict(outputs),
                 opset_version=18,
-                custom_opsets={"com.microsoft": 1},
                 autograd_inlining=False,
                 dynamo=False,
             )

@@ -6,9 +6,10 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
-from torch_geometric.nn import GATConv, GCNConv, SAGEConv, global_add_pool, global_mean_pool
+from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
 from tokgraph.graphs.dataset import GraphBatch, TokenGraphs
+from tokgraph.graphs.pooling import max_pool, mean_pool, sum_pool
 from tokgraph.recipes.settings import TrainSettings
 
 
@@ -33,9 +34,9 @@ class GraphNetwork(nn.Module):
             edge_index = edge_index[:, : edge_index.shape[1] - len(x)]
         for conv in self.convs:
             x = conv(x, edge_index).relu()
-        pooled = global_mean_pool(x, batch.graph, batch.size)
+        pooled = mean_pool(x, batch.graph, batch.size)
         if self.settings.readout == "mean_max":
-            pooled = torch.cat([pooled, _max_pool(x, batch.graph, batch.size)], dim=1)
+            pooled = torch.cat([pooled, max_pool(x, batch.graph, batch.size)], dim=1)
         return self.head(self.dropout(pooled))
 
     def attention(self, batch: GraphBatch) -> Tensor:
@@ -115,7 +116,7 @@ class Ensemble(nn.Module):
 
     def text_vectors(self, scaled: GraphBatch) -> Tensor:
         """Each text's mean token, with each encoder layer's part at length 1. [graphs, width]."""
-        return self.unit_layers(global_mean_pool(scaled.x, scaled.graph, scaled.size))
+        return self.unit_layers(mean_pool(scaled.x, scaled.graph, scaled.size))
 
     def unit_layers(self, vectors: Tensor) -> Tensor:
         return normalize(vectors.unflatten(1, (self.n_layers, -1)), dim=2).flatten(1)
@@ -146,14 +147,8 @@ class Ensemble(nn.Module):
 
 def logsumexp_pool(x: Tensor, graph: Tensor, size: int) -> Tensor:
     """A soft maximum over each graph's nodes."""
-    largest = _max_pool(x.detach(), graph, size)
-    return largest + global_add_pool((x - largest[graph]).exp(), graph, size).clamp(min=0.5).log()
-
-
-def _max_pool(x: Tensor, graph: Tensor, size: int) -> Tensor:
-    """As PyG's global_max_pool, which on a GPU warns that it lacks torch-scatter."""
-    pooled = x.new_zeros(size, x.shape[1])
-    return pooled.scatter_reduce(0, graph[:, None].expand_as(x), x, "amax", include_self=False)
+    largest = max_pool(x.detach(), graph, size)
+    return largest + sum_pool((x - largest[graph]).exp(), graph, size).clamp(min=0.5).log()
 
 
 @torch.no_grad()

@@ -33,19 +33,19 @@ tokgraph predict THIS_FOLDER texts.csv -o predictions.csv
 
 
 def model_card(model: Model) -> bytes:
-    return CARD.format(**_blocks(model)).encode()
+    return CARD.format(**card_blocks(model)).encode()
 
 
 def updated_card(card: bytes, old: Model, new: Model) -> bytes:
     """Replace what we wrote about the old model, and keep all that someone else wrote."""
     newline = "\r\n" if b"\r\n" in card else "\n"
-    for blocks in zip(_blocks(old).values(), _blocks(new).values(), strict=True):
+    for blocks in zip(card_blocks(old).values(), card_blocks(new).values(), strict=True):
         before, after = (block.replace("\n", newline).encode() for block in blocks)
         card = card.replace(before, after, 1)
     return card
 
 
-def _blocks(model: Model) -> dict[str, str]:
+def card_blocks(model: Model) -> dict[str, str]:
     about = model.about
     facts = [f"recipe:    {about.recipe.preset}, seed {about.seed}"]
     for encoder in model.encoders:

@@ -14,13 +14,14 @@ from tokgraph.base.errors import TokgraphError
 from tokgraph.base.progress import in_chunks
 from tokgraph.model.abstention import DEFAULT_THRESHOLD
 from tokgraph.model.record import Model
-from tokgraph.model.storage import load_model
+from tokgraph.model.storage import is_export, load_model
 from tokgraph.tables.corpus import as_texts
 from tokgraph.tokens.source import relocate
 from tokgraph.tokens.tokenizer import TokenCounts, Tokenizer, Tokens, shared_tokenizer
 
 Views = Sequence[list[Tokens]]  # the same texts, as each of a model's encoders reads them
 Attention = list[tuple[int, int, float]]  # source node, target node, share of the target's
+Scores = tuple[np.ndarray, np.ndarray, np.ndarray]  # logits, vectors, and which texts are empty
 
 
 class Scorer(Protocol):
@@ -64,6 +65,7 @@ class Predictor:
     ----------
     model : the model's record
     scorer : what runs its networks
+    tokenizers : an export's own, in place of those that come with the encoders
 
     Attributes
     ----------
@@ -76,9 +78,10 @@ class Predictor:
     array(['delivery', None], dtype=object)
     """
 
-    def __init__(self, model: Model, scorer: Scorer) -> None:
+    def __init__(self, model: Model, scorer: Scorer, tokenizers: Sequence[Tokenizer] = ()) -> None:
         self.model, self.scorer, self.classes_ = model, scorer, np.array(model.classes)
         self.notes: list[str] = []
+        self._tokenizers = list(tokenizers)
 
     @classmethod
     def load(
@@ -87,18 +90,25 @@ class Predictor:
         encoder: str | PathLike[str] | None = None,
         store: Any = None,
     ) -> "Predictor":
-        """Open a model. Its encoder is loaded when the first text comes.
+        """Open a model or an export. A model's encoder is loaded when the first text comes.
 
         Parameters
         ----------
-        path : the model's folder
+        path : the folder of the model or the export
         encoder : a folder with a copy of the model's encoder, if that has moved or is offline; for
             two encoders, one with a subfolder named after each
-        store : a `FeatureStore` to keep features in; without one, none are kept
+        store : a `FeatureStore` to keep features in; without one, or for an export, none are kept
         """
+        # Both back ends are imported by name, since they lie above model/.
+        if is_export(Path(path)):
+            if encoder is not None:
+                raise TokgraphError(
+                    f"{path} is an export, which needs no other copy of its encoder."
+                )
+            return import_module("tokgraph.exports.loading").load_export(Path(path))
         model = load_model(Path(path))
         verified = encoder is None or _relocate(model, Path(encoder))
-        backend = import_module("tokgraph.graphs.scorer")  # by name, since it lies above model/
+        backend = import_module("tokgraph.graphs.scorer")
         predictor = cls(model, backend.TorchScorer(model, store=store))
         if not verified:
             predictor.notes.append(f"The model has no record to check {encoder} against.")
@@ -140,11 +150,21 @@ class Predictor:
         ----------
         texts : few enough strings for their features to fit in memory
         """
-        counts, texts = TokenCounts(), as_texts(texts)
+        counts = TokenCounts()
+        return self.interpret(*self.score(as_texts(texts), counts), counts)
+
+    def score(self, texts: list[str], counts: TokenCounts) -> Scores:
+        """The logits, the vectors and which texts are empty, as in `Predictions`.
+
+        Parameters
+        ----------
+        texts : one chunk
+        counts : to which those that cannot be read whole are added
+        """
         first, *others = self.tokenizers
         views = [first(texts, counts), *(tokenizer(texts) for tokenizer in others)]
         empty = np.array([not text.n_nodes for text in views[0]], bool)
-        return self.interpret(*self.scorer(views), empty, counts)
+        return *self.scorer(views), empty
 
     def interpret(
         self, logits: np.ndarray, vectors: np.ndarray, empty: np.ndarray, counts: TokenCounts
@@ -217,7 +237,7 @@ class Predictor:
     @property
     def tokenizers(self) -> list[Tokenizer]:
         """One for each of the model's encoders."""
-        return [shared_tokenizer(spec) for spec in self.model.encoders]
+        return self._tokenizers or [shared_tokenizer(spec) for spec in self.model.encoders]
 
 
 def _relocate(model: Model, folder: Path) -> bool:

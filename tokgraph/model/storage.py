@@ -31,6 +31,7 @@ FORMAT = "tokgraph-model"
 FORMAT_VERSION = 3  # docs/formats.md says what the earlier ones lack
 MAX_RECORD_BYTES = 10_000_000
 WEIGHTS = r"weights-[0-9a-f]{16}\.safetensors"
+MANIFEST = "export.json"  # which an export has beside its model.json
 LOCK = ".partial-lock"
 # What a killed save leaves, and what file managers add.
 LEFTOVERS = rf"{WEIGHTS}|\.partial-.*|\.DS_Store|Thumbs\.db"
@@ -67,13 +68,21 @@ class Record(Provenance, StoredView):
         return classes
 
 
-def check_destination(folder: Path) -> None:
-    """Refuse any place but a new or empty folder, or an earlier model."""
+def is_export(folder: Path) -> bool:
+    return (folder / MANIFEST).exists()
+
+
+def check_writable(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise TokgraphError(f"{nearest} is a file, and a model is a folder. Choose another name.")
     if not os.access(nearest, os.W_OK):
         raise TokgraphError(f"Cannot write in {nearest}. Choose another place.")
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse any place but a new or empty folder, or an earlier model."""
+    check_writable(folder)
     names = [path.name for path in folder.iterdir()] if folder.exists() else []
     ours = rf"model\.json|README\.md|{LEFTOVERS}" if _is_model(folder) else LEFTOVERS
     if not all(re.fullmatch(ours, name) for name in names):

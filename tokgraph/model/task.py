@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit, softmax
 
 from tokgraph.protocol.metrics import balanced_weights
 
@@ -48,7 +47,8 @@ class SingleLabel:
         return -(targets * logits.log_softmax(1)).sum(1)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return softmax(logits, axis=1)
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        return odds / odds.sum(1, keepdims=True)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """The targets that these stand for."""
@@ -129,7 +129,7 @@ class MultiLabel:
         return (targets * if_present + (1 - targets) * if_absent).sum(1)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return expit(logits)
+        return np.exp(-np.logaddexp(0, -logits))
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         return (probabilities >= self.threshold).astype(np.float32)
@@ -142,10 +142,10 @@ class MultiLabel:
         return np.where(self.decide(probabilities), probabilities, 1 - probabilities).prod(1)
 
     def margin(self, logits: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        return abs(logit(probabilities) - logit(self.threshold)).min(1)
+        return abs(_logit(probabilities) - _logit(self.threshold)).min(1)
 
     def log_odds(self, probabilities: np.ndarray, label: int) -> np.ndarray:
-        return logit(probabilities[:, label].clip(1e-300, 1 - 1e-16))
+        return _logit(probabilities[:, label].clip(1e-300, 1 - 1e-16))
 
     def suspicion(
         self, probabilities: np.ndarray, targets: np.ndarray, shares: np.ndarray
@@ -157,3 +157,9 @@ class MultiLabel:
 
 
 Task = SingleLabel | MultiLabel
+
+
+def _logit(probabilities: Any) -> np.ndarray:
+    """Not scipy's, which would add half to the runtime's size."""
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities) - np.log1p(-probabilities)

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import regex
@@ -59,26 +60,47 @@ class TokenCounts:
         return [f"{n:,} text{'s' * (n > 1)} {what}." for n, what in messages if n]
 
 
-class Tokenizer:
-    def __init__(self, spec: EncoderSpec) -> None:
+class Backend(NamedTuple):
+    """A tokenizer of the tokenizers library, with what transformers knows about it."""
+
+    tokenizer: Any
+    unknown: Any  # the id of its unknown token, or None
+    controls: list[str]  # its special tokens
+
+    @classmethod
+    def from_encoder(cls, spec: EncoderSpec) -> "Backend":
         from transformers import AutoTokenizer
 
         folder = encoder_folder(spec, weights=False)
         with loading(spec.name):
             wrapper = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            self._backend = wrapper.backend_tokenizer
+            backend = cls(
+                wrapper.backend_tokenizer, wrapper.unk_token_id, wrapper.all_special_tokens
+            )
         if len(wrapper) <= len(wrapper.all_special_ids) + 1:
             raise TokgraphError(f"The encoder {spec.name} has no tokenizer files.")
+        return backend
+
+    @classmethod
+    def from_file(cls, path: Path, unknown: int | None, controls: list[str]) -> "Backend":
+        import tokenizers
+
+        return cls(tokenizers.Tokenizer.from_buffer(path.read_bytes()), unknown, controls)
+
+
+class Tokenizer:
+    def __init__(self, spec: EncoderSpec, backend: Backend | None = None) -> None:
+        self.backend = backend or Backend.from_encoder(spec)
+        self._backend, self._unknown, controls = self.backend
         self._backend.no_padding()
         self._backend.enable_truncation(spec.max_length)
         # A "[SEP]" that someone typed is text, not a control token.
         self._backend.encode_special_tokens = True
-        self._unknown = wrapper.unk_token_id
         self.spec, self.prefix = spec, spec.prefix
         self.coverage = Coverage(self._backend, self._unknown)
         # A Unigram vocabulary matches "</s>" even when told not to; a space in it stops that.
         is_unigram = type(self._backend.model).__name__ == "Unigram"
-        controls = wrapper.all_special_tokens if is_unigram else []
+        controls = controls if is_unigram else []
         patterns = [f"(?<={regex.escape(t[0])})(?={regex.escape(t[1:])})" for t in controls]
         if spec.spell_emoji:
             patterns.append(rf"({SYMBOL})\1*")  # a run is named once, to leave room for the words

@@ -1,0 +1,1 @@
+"""Making an export of a model, and teaching its student."""
