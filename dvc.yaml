@@ -248,6 +248,7 @@ stages:
       - tokgraph/protocol
       - tokgraph/recipes
       - tokgraph/study
+      - tokgraph/tables
     metrics:
       - results/metrics.json:
           cache: false

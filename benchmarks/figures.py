@@ -1,4 +1,4 @@
-"""What the benchmarks of quality share: corpora from data/raw, and means over seeds."""
+"""What the benchmarks of quality share: corpora from one folder, and means over seeds."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -14,15 +14,23 @@ from tokgraph.tables.corpus import Corpus, read_corpus
 
 Figures = Iterator[tuple[str, float]]
 TESTED = 2000  # texts per seed
+FOLDER = "data/raw"
+_read = cache(read_corpus)
 
 
-@cache
+def located(name: str) -> Path:
+    """A file in the folder that the command was given."""
+    context = click.get_current_context(silent=True)
+    return Path(context.params["folder"] if context else FOLDER, name).absolute()
+
+
 def corpus(name: str) -> Corpus:
-    return read_corpus(Path("data/raw", f"{name}.csv"))
+    return _read(located(f"{name}.csv"))
 
 
 def take(name: str, rows: Sequence[int]) -> tuple[list[str], list[Any]]:
-    return [corpus(name).texts[n] for n in rows], [corpus(name).labels[n] for n in rows]
+    whole = corpus(name)
+    return [whole.texts[n] for n in rows], [whole.labels[n] for n in rows]
 
 
 def split(name: str, per_class: int, seed: int) -> tuple[list[int], list[int]]:
@@ -49,7 +57,8 @@ def command(*functions: Callable[[int], Figures]) -> click.Command:
     @click.command()
     @click.argument("parts", nargs=-1, type=click.Choice(list(known)))
     @click.option("--seed", "seeds", multiple=True, default=range(5), type=int)
-    def main(parts: tuple[str, ...], seeds: tuple[int, ...]) -> None:
+    @click.option("--from", "folder", default=FOLDER, help="The folder with the corpora.")
+    def main(parts: tuple[str, ...], seeds: tuple[int, ...], folder: str) -> None:
         """Print each figure's mean over the seeds, and its range."""
         for part in parts or known:
             found: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))

@@ -1,6 +1,6 @@
 """How far the default recipe's answers, and what it says about them, can be trusted.
 
-`python -m benchmarks.trust [PART...]` reads the corpora that docs/trust.md names from data/raw.
+`python -m benchmarks.trust [PART...]` reads the corpora that docs/trust.md names.
 """
 
 from collections import Counter
@@ -10,8 +10,9 @@ import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
 from benchmarks import figures
-from benchmarks.figures import Figures, command, corpus, shuffled, split, take
+from benchmarks.figures import Figures, command, corpus, located, shuffled, split, take
 from tokgraph import TokenGraphClassifier
+from tokgraph.model.abstention import DEFAULT_THRESHOLD
 from tokgraph.protocol.metrics import calibration_error
 from tokgraph.protocol.splits import draw_split
 from tokgraph.recipes.presets import make_recipe
@@ -57,7 +58,7 @@ def abstention(seed: int) -> Figures:
         fit("clinc150", labelled, seed),
         take("clinc150", rest[: figures.TESTED]),
     )
-    ins, outs = model.assess(texts), model.assess(read_texts("data/raw/clinc150_out_of_scope.csv"))
+    ins, outs = model.assess(texts), model.assess(read_texts(located("clinc150_out_of_scope.csv")))
     in_scope = [True] * len(ins["trust"]) + [False] * len(outs["trust"])
     for column in ("trust", "confidence"):
         yield f"AUROC of {column}", roc_auc_score(in_scope, [*ins[column], *outs[column]])
@@ -69,6 +70,26 @@ def abstention(seed: int) -> Figures:
         labelled, rest = split(name, 40, seed)
         reasons = fit(name, labelled, seed).assess(take(name, rest[: figures.TESTED])[0])["reason"]
         yield f"{name}, texts kept", 1 - reasons.astype(bool).mean()
+
+
+def near_misses(seed: int) -> Figures:
+    """Accuracy on curekart's test file, where no class is the right answer to a near miss."""
+    train, test = (corpus(f"fixed_splits/curekart_{part}") for part in ("train", "test"))
+    model = TokenGraphClassifier(random_state=seed).fit(train.texts, train.labels)
+    trust, missing = model.assess(test.texts)["trust"], np.equal(test.labels, "NO_NODES_DETECTED")
+    right = model.predict(test.texts) == np.array(test.labels)
+    accuracy = [np.where(trust < at, missing, right).mean() for at in np.arange(100) / 100]
+    yield "at the default threshold", accuracy[round(100 * DEFAULT_THRESHOLD)]
+    yield "at the best threshold", max(accuracy)
+
+
+def off_topic(seed: int) -> Figures:
+    """Banking77 with 5 labels per class, and a pile of which 5% are CLINC150's out-of-scope."""
+    first, rest = split("banking77", 5, seed)
+    pile = take("banking77", rest[: figures.TESTED])[0]
+    strange = read_texts(located("clinc150_out_of_scope.csv"))[: len(pile) // 19]
+    chosen = fit("banking77", first, seed).suggest(strange + pile, len(pile) // 20)
+    yield "their share of the suggestions", np.mean(np.array(chosen) < len(strange))
 
 
 def suggestions(seed: int) -> Figures:
@@ -127,7 +148,7 @@ def rare(seed: int) -> Figures:
 
 def languages(seed: int) -> Figures:
     """Accuracy on xSID with 10 labels per class: as `fit` chooses, and with each encoder named."""
-    spoken = np.array(read_corpus("data/raw/xsid.csv", label_column="language").labels)
+    spoken = np.array(read_corpus(located("xsid.csv"), label_column="language").labels)
     for language in dict.fromkeys(spoken):
         texts, labels = take("xsid", np.flatnonzero(spoken == language).tolist())
         sizes = Counter(dict(zip(texts, labels, strict=True)).values())
@@ -153,7 +174,17 @@ def suspects(seed: int) -> Figures:
     yield "flipped rows among the 15% most suspect", np.isin(flipped, top).mean()
 
 
-PARTS = explanations, abstention, suggestions, suspects, calibration, rare, languages
+PARTS = (
+    explanations,
+    abstention,
+    near_misses,
+    off_topic,
+    suggestions,
+    suspects,
+    calibration,
+    rare,
+    languages,
+)
 main = command(*PARTS)
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from tokgraph.encoding.encoder import mean_vectors
+from tokgraph.learning.abstaining import fit_trust_scale
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.linear import minimize
 from tokgraph.learning.training import Fit
@@ -111,7 +112,7 @@ def trust_scale(model: Model, examples: Examples, fit: Fit) -> TrustScale | None
         return None
     vectors = mean_vectors(examples.graphs.features, model.encoder)
     sure = model.task.confidence(model.probabilities(fit.final_logits[rows]))
-    return TrustScale.fit(vectors, examples.targets, examples.groups, fit.held_out[rows], sure)
+    return fit_trust_scale(vectors, examples, fit.held_out[rows], sure)
 
 
 def _sample(examples: Examples, fit: Fit) -> np.ndarray:

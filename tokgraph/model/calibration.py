@@ -1,8 +1,8 @@
-"""Probabilities that are true to the labelled shares, for decisions that favour no class.
+"""Probabilities that are true to the labelled shares, for decisions that keep small classes.
 
 The networks learn with every class counting the same, which keeps small classes in their
 decisions. A temperature and an offset per class then fit the probabilities to held-out texts.
-Deciding by those would cost macro-F1, so the decision stays.
+Deciding by those would cost macro-F1, so a decision leans only a little to the larger classes.
 """
 
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tokgraph.model.task import Task
+
+LEANING = 0.35  # the power of the shares in a decision: more gains accuracy and loses macro-F1
 
 
 @dataclass
@@ -19,7 +21,11 @@ class Calibration:
     shares: np.ndarray  # of the labelled texts, or equal for a balanced model; [classes]
 
     def fits(self, n_classes: int, size: int) -> bool:
-        return self.scale.shape == () and self.offsets.shape == self.shares.shape == (n_classes,)
+        return (
+            self.scale.shape == ()
+            and self.offsets.shape == self.shares.shape == (n_classes,)
+            and bool((self.shares > 0).all())
+        )
 
     def posterior(self, logits: np.ndarray, task: Task) -> np.ndarray:
         return task.probabilities(self.scale * logits + self.offsets)
@@ -27,8 +33,7 @@ class Calibration:
     def probabilities(self, logits: np.ndarray, task: Task, balanced: bool) -> np.ndarray:
         """A balanced model's offsets are fitted for equal shares, and so may decide."""
         posterior = self.posterior(logits, task)
-        return (
-            posterior
-            if balanced
-            else task.agreeing(posterior, task.decide(task.probabilities(logits)))
-        )
+        if balanced:
+            return posterior
+        leaning = self.scale * logits + LEANING * np.log(self.shares)
+        return task.agreeing(posterior, task.decide(task.probabilities(leaning)))
