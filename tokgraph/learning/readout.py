@@ -73,7 +73,8 @@ def train_readouts(
     start = Readouts(named, zeros, -2 - level.expand(len(zeros), -1))
     readouts = Readouts(*(part.clone().requires_grad_() for part in start))
 
-    steps = max(STEPS, LEAST_EPOCHS * n_batches)
+    # With no other path beside it, it is worth fitting closer.
+    steps = max(STEPS, LEAST_EPOCHS * n_batches) * (1 if network.members else 2)
     optimizer = torch.optim.Adam(readouts, LEARNING_RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.1, steps)
     with progress("Training", steps, "steps") as bar:
