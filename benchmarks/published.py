@@ -6,7 +6,7 @@ Reads the files that docs/results.md names.
 from collections.abc import Callable
 from functools import cache
 
-from benchmarks import labels
+from benchmarks import figures, labels
 from benchmarks.figures import Figures, command, corpus, split, take
 from tokgraph import TokenGraphClassifier
 
@@ -54,7 +54,16 @@ def nlupp(seed: int) -> Figures:
         yield f"{recipe}, micro-F1", labels.fit_several(*labels.nlupp_fold(seed), seed, recipe)[1]
 
 
-PARTS = *map(_drawn, ("emotion", "sst5", "trec")), *map(_fixed, ("banking77", "clinc150")), nlupp
+def paper(seed: int) -> Figures:
+    """`default` on the pipeline's splits of the paper's corpora, and a sample of the test texts."""
+    for name in ("twitter", "mr", "snippets", "tagmynews"):
+        labelled, rest = split(name, 40, seed)
+        model = TokenGraphClassifier(random_state=seed).fit(*take(name, labelled))
+        yield name, model.score(*take(name, rest[: figures.TESTED]))
+
+
+DRAWN, FIXED = ("emotion", "sst5", "trec"), ("banking77", "clinc150")
+PARTS = *map(_drawn, DRAWN), *map(_fixed, FIXED), nlupp, paper
 main = command(*PARTS)
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from support import make_corpus, make_several, write_csv
 
 from benchmarks import __main__ as speed
-from benchmarks import figures, labelling, labels, serving, trust
+from benchmarks import figures, labelling, labels, published, serving, trust
 from benchmarks.servers import NO_BROWSER, find_browser, running
 from tokgraph import Predictor, TokenGraphClassifier
 from tokgraph.web.serving import serving_app
@@ -28,12 +28,18 @@ def test_a_speed_benchmark_prints_times(part, encoder, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("module", "part"), [(m, p.__name__) for m in (trust, labels) for p in m.PARTS]
+    ("module", "part"),
+    [(m, p.__name__) for m in (trust, labels) for p in m.PARTS]
+    + [(published, part) for part in ("trec", "banking77", "nlupp", "paper")],
 )
 def test_a_quality_benchmark_prints_figures(module, part, encoder, tmp_path, monkeypatch):
-    (folder := tmp_path / "data/raw").mkdir(parents=True)
-    for name in ("mr", "tagmynews", "snippets", "banking77", "clinc150", "emotion", "trec"):
+    (folder := tmp_path / "corpora").joinpath("fixed_splits").mkdir(parents=True)
+    for name in {"mr", "twitter", "clinc150", *labels.NAMED}:
         write_csv(folder / f"{name}.csv", *make_corpus(300))
+    for name in ("trec_test", "curekart_train", "curekart_test"):
+        write_csv(folder / f"fixed_splits/{name}.csv", *make_corpus(30))
+    for name in ("train_5", "train_10", "test"):
+        write_csv(folder / f"fixed_splits/banking77_{name}.csv", *make_corpus(30))
     texts, topics = make_corpus(450)
     moods = ["negative" if label == "food" else label for label in topics]
     write_csv(folder / "tweeteval_sentiment.csv", texts, moods)
@@ -47,17 +53,17 @@ def test_a_quality_benchmark_prints_figures(module, part, encoder, tmp_path, mon
         [";".join(s) or "(none)" for _, s in several],
     )
     lines = (
-        json.dumps({"text": t, "labels": s, "fold": n % 4}) for n, (t, s) in enumerate(several)
+        json.dumps({"text": t, "labels": s, "fold": n % 20}) for n, (t, s) in enumerate(several)
     )
     (folder / "nlupp_banking.jsonl").write_text("\n".join(lines))
     write_csv(folder / "clinc150_out_of_scope.csv", ["xqzj 0917", "7777 3333"], "ab")
     quick = partial(TokenGraphClassifier, encoder=encoder, settings={"train.epochs": 1})
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(module, "TokenGraphClassifier", quick)
+    for one in (trust, labels, published):
+        monkeypatch.setattr(one, "TokenGraphClassifier", quick)
+    monkeypatch.setattr(published, "RECIPES", ("default",))
     monkeypatch.setattr(trust, "EXPLAINED", 2)
     monkeypatch.setattr(figures, "TESTED", 50)
-    result = CliRunner().invoke(module.main, [part, "--seed", "100"], catch_exceptions=False)
-    assert re.search(r"\d\.\d{3} \(", result.stdout)
+    assert re.search(r"\d\.\d{3} \(", printed(module.main, part, "--seed", 100, "--from", folder))
 
 
 def printed(command, *arguments):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="One name a line, or a table with label and description. A class then needs no example.",
 )
-@click.option("--recipe", default="default", help="default, fast, multilingual or paper.")
+@click.option("--recipe", default="default", help="default, accurate, fast, multilingual or paper.")
 @click.option("--encoder", help="A Hugging Face name or a folder, in place of the recipe's.")
 @click.option("--max-length", type=int, help="Cut texts to this many tokens.")
 @click.option(
