@@ -38,10 +38,10 @@ def race(runners: Runners, rounds: int) -> dict[str, float]:
     return {name: median(values) for name, values in times.items()}
 
 
-def measure(program: str, *arguments: object, **options: Any) -> tuple[float, float]:
-    """The seconds of a program in this environment, and the MB of its largest process."""
+def measure(program: str | Path, *arguments: object, **options: Any) -> tuple[float, float]:
+    """The seconds of a program, by name in this environment, and the MB of its largest process."""
     with tempfile.TemporaryDirectory() as folder:
-        log, path = Path(folder, "log"), Path(sys.executable).with_name(program)
+        log, path = Path(folder, "log"), Path(sys.executable).parent / program
         command = list(map(str, [sys.executable, "-c", METER, log, path, *arguments]))
         done = subprocess.run(command, capture_output=True, text=True, **options)
         if done.returncode:

@@ -14,6 +14,7 @@ from tokgraph.encoding.runtime import TESTED_FAMILIES, Runtime, family
 from tokgraph.encoding.tracing import sample_texts, trace_encoder
 from tokgraph.exports import folder as files
 from tokgraph.exports.loading import load_export
+from tokgraph.exports.student import Student
 from tokgraph.graphs.scorer import TorchScorer
 from tokgraph.model.predictor import Predictor
 from tokgraph.model.record import Model
@@ -60,10 +61,11 @@ def write_export(
             student, lesson = distil(exported, source.model.encoder, pile)
             if student_only:
                 shutil.rmtree(draft)
-                save_model(_without_networks(model), draft)
+                write_student_alone(model, student, draft)
                 views = []
-            student.save(draft)
-            files.write_manifest(draft, views, student=True)
+            else:
+                student.save(draft)
+                files.write_manifest(draft, views, student=True)
         card = export_card(model, views, str(agreement), lesson)
         (draft / files.CARD).write_bytes(card.encode())
     return agreement, lesson
@@ -113,8 +115,11 @@ def _without_paths(model: Model, folder: Path) -> Model:
     return replace(model, views=views)
 
 
-def _without_networks(model: Model) -> Model:
-    """The classes, the calibration and the scale of trust, which the student shares."""
+def write_student_alone(model: Model, student: Student, folder: Path) -> None:
+    """Of the model, only its classes, its calibration and its scale of trust go with it."""
     recipe = model.about.recipe.model_copy(update={"second_encoder": None})
     about = model.about.model_copy(update={"recipe": recipe, "estimate": None})
-    return replace(model, views=[replace(model.views[0], weights={})], about=about)
+    bare = replace(model, views=[replace(model.views[0], weights={})], about=about)
+    save_model(_without_paths(bare, folder), folder)
+    student.save(folder)
+    files.write_manifest(folder, [], student=True)
