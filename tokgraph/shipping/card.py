@@ -120,7 +120,7 @@ def export_card(
     ]
     return CARD.format(
         contents="\n\n".join(textwrap.fill(part, 100, break_on_hyphens=False) for part in contents),
-        packages="onnxruntime safetensors tokenizers" if views else "numpy safetensors",
+        packages='onnxruntime safetensors "tokenizers<1"' if views else "numpy safetensors",
         code="".join(code),
         remark=REMARK if views else "",
         **card_blocks(model),
