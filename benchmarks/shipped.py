@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from benchmarks.peers import peer
 from tokgraph import Predictor, TokenGraphClassifier
@@ -92,13 +93,20 @@ def prepare_peers(jobs: list[Job], python: Path, name: str) -> None:
 
 def prepare_runtimes(work: Path) -> None:
     """Two new environments: one from a wheel, and one from a git URL of the last commit."""
-    build = [sys.executable, "-m", "build", ROOT / "runtime", "--no-isolation", "--outdir"]
+    build: list[Any] = [
+        sys.executable,
+        "-m",
+        "build",
+        ROOT / "runtime",
+        "--no-isolation",
+        "--outdir",
+    ]
     made(work / "dist", lambda new: subprocess.run([*build, new], check=True, capture_output=True))
     url = f"git+{ROOT.resolve().as_uri()}#subdirectory=runtime"
     for name, source in (("wheel", next(work.glob("dist/*.whl"))), ("git", url)):
         if not (work / name / "bin/tokgraph").exists():
             subprocess.run([sys.executable, "-m", "venv", "--without-pip", work / name], check=True)
-            pip = [sys.executable, "-m", "pip", "--python", work / name / "bin/python"]
+            pip: list[Any] = [sys.executable, "-m", "pip", "--python", work / name / "bin/python"]
             subprocess.run([*pip, "install", "--quiet", source], check=True, env=without_path())
 
 

@@ -113,7 +113,7 @@ def _predict(bench: Bench, job: shipped.Job, ask: Any) -> Iterator[tuple[str, fl
     predictors = {
         name: Predictor.load(job / name) for name in ("plain", "int8", "export", "cascade")
     }
-    seconds, answers = defaultdict[str, float](float), defaultdict(list)
+    seconds, answers = defaultdict[str, float](float), defaultdict[str, list](list)
     for predictor in predictors.values():
         predictor.predict(["warm up"])
     for start in range(0, len(texts), TURN):
@@ -181,7 +181,7 @@ def starting(bench: Bench) -> Figures:
 
 
 def first_run(bench: Bench) -> Figures:
-    """`tokgraph train` with no int8 graph in the cache. The fewer the labels, the worse for int8."""
+    """`tokgraph train` with an empty cache. The fewer the labels, the worse for int8."""
     job = min(bench.jobs, key=lambda job: len(job.parts["labelled"][0]))
     name, seconds = load_model(job / "plain").encoder.name, []
     with tempfile.TemporaryDirectory() as folder:

@@ -2,16 +2,22 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tomllib
 import zipfile
 from importlib.metadata import distribution
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from click.testing import CliRunner
 from packaging.requirements import Requirement
-from support import ROOT, run
+from support import ROOT, make_corpus, run, write_csv
+from test_cluster import cluster  # noqa: F401
 
+from benchmarks import shipping
 from benchmarks.offline import ISOLATED, can_isolate, serve_offline
 from benchmarks.servers import TOKGRAPH
 
@@ -111,3 +117,30 @@ def test_int8_and_exports_send_nothing_and_leave_no_identifier(encoder, corpus_c
     )
     assert list(home.glob(".cache/tokgraph/encoders/*/*.graph"))
     assert not [path for path in home.rglob("*") if path.is_file() and "tokgraph" not in path.parts]
+
+
+def test_the_docs_classify_with_ray_data(cluster, tmp_path):  # noqa: F811
+    page = (ROOT / "docs/deploy.md").read_text(encoding="utf-8")
+    code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1].replace("/shared", str(tmp_path))
+    texts, labels = make_corpus(90)
+    (tmp_path / "export").symlink_to(EXPORT)
+    (tmp_path / "texts").mkdir()
+    pq.write_table(pa.table({"text": ["", *texts]}), tmp_path / "texts/a.parquet")
+    run("python", "-c", code, RAY_ADDRESS=cluster[1]["TOKGRAPH_RAY_ADDRESS"], **cluster[1])
+    rows = pq.read_table(tmp_path / "predictions").to_pylist()
+    expected = dict(zip(["", *texts], [None, *labels], strict=True))
+    assert {row["text"]: row["prediction"] for row in rows} == expected
+
+
+def test_the_benchmark_prints_its_rows(encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKGRAPH_CACHE", str(tmp_path))
+    data = write_csv(tmp_path / "corpus.csv", *make_corpus(200))
+    sizes = ["--shots=4", "--pile=120", "--tested=20", "--rounds=1"]
+    arguments = [str(tmp_path / "work"), "predicting", "starting", *sizes, f"--data={data}"]
+    result = CliRunner().invoke(
+        shipping.main, [*arguments, f"--encoder={encoder}"], catch_exceptions=False
+    )
+    for row in ("export", "cascade", "student", "start"):
+        assert re.search(
+            rf"^{row} against the plain model, x +[\d,]+\.\d\d", result.stdout, re.MULTILINE
+        )
