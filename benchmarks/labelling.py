@@ -112,10 +112,8 @@ def _on_page(truth: dict[str, Any], test: dict[str, Any], seed: int) -> figures.
                     f1, accuracy = _scores(model, test)
                     yield f"{n} labels on the page", f1
                     if found := state["estimate"]:
-                        yield (
-                            "interval holds the accuracy",
-                            found["low"] <= accuracy <= found["high"],
-                        )
+                        holds = found["low"] <= accuracy <= found["high"]
+                        yield "interval holds the accuracy", holds
                         yield "estimate minus accuracy", found["accuracy"] - accuracy
                 for _ in range(BETWEEN_REFITS if n < max(CHECKED) else 0):
                     shown = state["text"]

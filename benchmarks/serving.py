@@ -30,10 +30,8 @@ def load(url: str, texts: Iterable[str], seconds: float = np.inf) -> tuple[float
         times = []
         with closing(connect(url)) as connection:
             for text in waiting:
-                sent = time.perf_counter()
-                connection.request(
-                    "POST", urlsplit(url).path, json.dumps({"inputs": text}).encode()
-                )
+                sent, asked = time.perf_counter(), json.dumps({"inputs": text}).encode()
+                connection.request("POST", urlsplit(url).path, asked)
                 answer = connection.getresponse()
                 if (body := answer.read()) and answer.status != 200:
                     raise RuntimeError(body)
@@ -81,13 +79,8 @@ def speed(models: tuple[Path, ...], data: tuple[Path, ...], seconds: float) -> N
 
 
 def _compare_batches(url: str, texts: Sequence[str]) -> None:
-    pairs = [
-        *zip(
-            call(url, {"inputs": texts})[1],
-            (call(url, {"inputs": t})[1] for t in texts),
-            strict=True,
-        )
-    ]
+    singly = [call(url, {"inputs": text})[1] for text in texts]
+    pairs = list(zip(call(url, {"inputs": texts})[1], singly, strict=True))
     changed = sum(together[0]["label"] != alone[0]["label"] for together, alone in pairs)
     gap = max(abs(a["score"] - b["score"]) for pair in pairs for a, b in zip(*pair, strict=True))
     print(f"  of {len(texts)} texts alone and in one batch, {changed} differ in class", end="")

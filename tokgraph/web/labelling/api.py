@@ -85,9 +85,7 @@ def labelling_app(session: Session, background: Background, token: str) -> Starl
     def answer(change: Change) -> None:
         before = sorted(change.before) if isinstance(change.before, list) else change.before
         if views.answer_of(session, change.id) != before:
-            raise HTTPException(
-                409, "That text was answered or changed elsewhere, and that stands."
-            )
+            raise HTTPException(409, "That text was answered elsewhere, and that answer stands.")
         if change.after is None:
             session.withdraw(change.id)
         else:

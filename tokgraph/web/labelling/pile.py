@@ -57,9 +57,7 @@ class Pile:
         if self._shuffle() or is_sample:
             self.notes.append(f"{self.name}: took a random {MOST_TEXTS:,} of its texts.")
         if all_labelled and self.labelled:
-            self.notes.append(
-                f"{self.name}: every row has a label already, so none was taken over."
-            )
+            self.notes.append(f"{self.name}: every row has a label, so none was taken over.")
             self.labelled = []
         check_training_size([row.label for row in self.labelled], self.name)
 

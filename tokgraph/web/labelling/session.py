@@ -37,9 +37,7 @@ class Session:
         self.sidecar = Sidecar() if self.answers.is_new else Sidecar.load(beside(path, "json"))
         self.version = 0
         self.advice: Advice | None = None
-        self.guesses: dict[
-            str, Guess
-        ] = {}  # by text; older ones stay, for an answer that is undone
+        self.guesses: dict[str, Guess] = {}  # by text; old ones stay, in case of an undo
         self._renamed = 0  # the version before which advice has other names for the classes
         self._shown: str | None = None
         self.sidecar.take_listed(listed or {})
@@ -48,9 +46,8 @@ class Session:
     def shown(self) -> Answer | None:
         """The text that every tab shows until it has an answer, or None when all have one."""
         if self._shown is None or self._shown in self.answers.by_key:
-            self._shown = next(
-                (k for k in self._candidates() if k not in self.answers.by_key), None
-            )
+            unanswered = (key for key in self._candidates() if key not in self.answers.by_key)
+            self._shown = next(unanswered, None)
         return self.find(self._shown) if self._shown else None
 
     def find(self, key: str) -> Answer:
@@ -82,11 +79,11 @@ class Session:
 
     def withdraw(self, key: str) -> None:
         """Take an answer back, and show its text again."""
-        if key not in self.pile.rows:  # its row is the only copy of that text
-            return self.answer(key, None)
-        self._write([row for row in self.answers.rows if row.key != key])
-        self._shown = key
-        return None
+        if key in self.pile.rows:
+            self._write([row for row in self.answers.rows if row.key != key])
+            self._shown = key
+        else:  # its row may be the only copy of that text
+            self.answer(key, None)
 
     def add_class(self, name: str) -> None:
         if own := self.sidecar.find(name):
@@ -152,8 +149,7 @@ class Session:
         self.guesses = self.guesses | advice.guesses if advice else {}
         if advice and advice.estimate:
             self.sidecar.plot(Point(n_labelled=advice.n_labelled, **advice.estimate.model_dump()))
-            with suppress(TokgraphError):  # the next answer will report it
-                self._save_sidecar()
+            self._save_sidecar()
 
     def _candidates(self) -> Iterator[str]:
         if self.advice and len(self.answers.by_key) % RANDOM_EVERY:
@@ -193,8 +189,6 @@ class Session:
         self._save_sidecar()
 
     def _save_sidecar(self) -> None:
-        path = beside(self.answers.path, "json")
-        try:
-            write_durably(path, self.sidecar.model_dump_json().encode())
-        except OSError as error:
-            raise TokgraphError(f"Cannot write {path}: {error.strerror}.") from error
+        content = self.sidecar.model_dump_json().encode()
+        with suppress(OSError):  # it holds no label, and the next answer reports a full disk
+            write_durably(beside(self.answers.path, "json"), content)

@@ -68,7 +68,12 @@ function leaveFinder() {
 function classButton(name, digit) {
   const description = digit && state.classes.find((one) => one.name === name).description;
   const pressed = state.several ? { "aria-pressed": shown.chosen.includes(name) } : {};
-  const words = el("span", {}, named(name), description && el("small", { dir: "auto" }, description));
+  const words = el(
+    "span",
+    {},
+    named(name),
+    description && el("small", { dir: "auto" }, description),
+  );
   return el("button", { ...pressed, onclick: () => choose(name) }, digit && key(`${digit}`), words);
 }
 

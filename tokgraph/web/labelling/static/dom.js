@@ -35,7 +35,11 @@ export const percent = (share) => `${Math.round(100 * share)}%`;
 
 // A class's name. A line may break after an underscore.
 export const named = (name) =>
-  el("bdi", {}, name.split(/(?<=_)/).map((part, n) => [n > 0 && el("wbr"), part]));
+  el(
+    "bdi",
+    {},
+    name.split(/(?<=_)/).map((part, n) => [n > 0 && el("wbr"), part]),
+  );
 
 // An answer, as the API has it, in words.
 export function worded(answer) {

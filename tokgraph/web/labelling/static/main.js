@@ -24,13 +24,19 @@ async function poll() {
 
 onState(() => {
   $("page").hidden = false;
-  write($("title"), (document.title = `Labelling ${state.data.split(/[\\/]/).at(-1) || state.data}`));
+  write(
+    $("title"),
+    (document.title = `Labelling ${state.data.split(/[\\/]/).at(-1) || state.data}`),
+  );
 });
 
 $("to-ask").onclick = () => open("ask");
 $("to-review").onclick = () => open("review");
 // A button that was clicked gives up the focus, so that Enter still accepts the guess.
-document.addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
+document.addEventListener(
+  "click",
+  (event) => event.detail && event.target.closest("button")?.blur(),
+);
 document.addEventListener("visibilitychange", () => change("state"));
 addEventListener("hashchange", () => (takeToken(), change("state")));
 takeToken();

@@ -26,15 +26,22 @@ function estimate({ estimate: found }) {
 function curve(points) {
   if (points.length < 2) return null;
   const [first, last] = [points[0], points.at(-1)];
-  const x = (n) => LEFT + ((RIGHT - LEFT) * (n - first.n_labelled)) / (last.n_labelled - first.n_labelled);
+  const x = (n) =>
+    LEFT + ((RIGHT - LEFT) * (n - first.n_labelled)) / (last.n_labelled - first.n_labelled);
   const y = (share) => BOTTOM - (BOTTOM - TOP) * share;
   const along = (name) => points.map((point) => `${x(point.n_labelled)},${y(point[name])}`);
-  const words = (text, left, top, anchor) => svg("text", { x: left, y: top, "text-anchor": anchor }, text);
-  const ends = [first, last].map((point) => `${percent(point.accuracy)} at ${count(point.n_labelled, "label")}`);
+  const words = (text, left, top, anchor) =>
+    svg("text", { x: left, y: top, "text-anchor": anchor }, text);
+  const ends = [first, last].map(
+    (point) => `${percent(point.accuracy)} at ${count(point.n_labelled, "label")}`,
+  );
   return svg(
     "svg",
     { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `From ${ends.join(" to ")}` },
-    svg("polygon", { class: "band", points: [...along("high"), ...along("low").reverse()].join(" ") }),
+    svg("polygon", {
+      class: "band",
+      points: [...along("high"), ...along("low").reverse()].join(" "),
+    }),
     [0, 0.25, 0.5, 0.75, 1].map((share) => [
       svg("line", { class: "grid", x1: LEFT, x2: RIGHT, y1: y(share), y2: y(share) }),
       words(percent(share), LEFT - 5, y(share) + 4, "end"),
@@ -50,8 +57,11 @@ function modelLine({ starting, exists, problem, n_labelled, n_read, n_pool, note
   if (problem) return `The model has stopped, but labels are still saved. ${problem}`;
   if (starting) return "The model is loading. The first time, it is also downloaded.";
   const source = n_labelled ? count(n_labelled, "label") : "the classes' names";
-  const reading = n_read < n_pool && `It has read ${number(n_read)} of ${count(n_pool, "text")} to choose from.`;
-  const learned = exists ? `The model has learned from ${source}.` : "The model waits for labels of two classes.";
+  const reading =
+    n_read < n_pool && `It has read ${number(n_read)} of ${count(n_pool, "text")} to choose from.`;
+  const learned = exists
+    ? `The model has learned from ${source}.`
+    : "The model waits for labels of two classes.";
   return [learned, reading, ...notes].filter(Boolean).join(" ");
 }
 

@@ -5,15 +5,18 @@ import { $, count, draw, el, named, number, worded, write } from "./dom.js";
 import { call, change, onState, state } from "./server.js";
 
 const PAGE_ROWS = 50;
+const TYPING_MS = 150;
 const FILTERS = {
   all: "All answers",
   none: "None of these",
   skipped: "Skipped",
   unlabelled: "Not labelled yet",
 };
-const DOUBTED_FIRST = "Likely mistakes come first. Many are just hard, so read before you change one.";
+const DOUBTED_FIRST =
+  "Likely mistakes come first. Many are just hard, so read before you change one.";
 let start = 0;
 let asked = 0;
+let typing;
 
 // The list is fetched only when asked for, so that rows do not move while they are corrected.
 export async function search(from = 0) {
@@ -22,7 +25,8 @@ export async function search(from = 0) {
   const found = await call("review", { query: $("query").value, show, name, start: from });
   if (!found || turn !== asked) return;
   start = from;
-  const shown = found.n > PAGE_ROWS ? `${number(from + 1)} to ${number(from + found.rows.length)} of ` : "";
+  const shown =
+    found.n > PAGE_ROWS ? `${number(from + 1)} to ${number(from + found.rows.length)} of ` : "";
   const order = found.rows.some((row) => row.looks_like) ? DOUBTED_FIRST : "";
   write($("found"), `${shown}${count(found.n, "text")}. ${order}`);
   $("rows").replaceChildren(...found.rows.map(item));
@@ -56,29 +60,44 @@ function item(row) {
     option("skipped", "(skipped)"),
   );
   select.value = JSON.stringify(row.answer);
-  const chips = adding && labels.map((name) => {
-    const onclick = () => save(labels.filter((one) => one !== name));
-    return el("button", { "aria-label": `Remove ${name}`, onclick }, named(name), " ×");
-  });
+  const chips =
+    adding &&
+    labels.map((name) => {
+      const onclick = () => save(labels.filter((one) => one !== name));
+      return el("button", { "aria-label": `Remove ${name}`, onclick }, named(name), " ×");
+    });
   const agree = el("button", { onclick: () => save(row.looks_like) }, "Change to that");
-  const doubt = row.looks_like && el("span", {}, "Looks like ", el("b", {}, worded(row.looks_like)));
+  const doubt =
+    row.looks_like && el("span", {}, "Looks like ", el("b", {}, worded(row.looks_like)));
   node.append(
-    el("div", {},
+    el(
+      "div",
+      {},
       el("div", { class: "text", dir: "auto" }, row.text),
-      doubt && el("div", { class: "row note warn" }, doubt, agree)),
-    el("div", { class: "row" }, chips, select, el("span", { class: "printed" }, worded(row.answer))),
+      doubt && el("div", { class: "row note warn" }, doubt, agree),
+    ),
+    el(
+      "div",
+      { class: "row" },
+      chips,
+      select,
+      el("span", { class: "printed" }, worded(row.answer)),
+    ),
   );
   return node;
 }
 
 async function rename(name, typed) {
   const wanted = typed.trim().replace(/\s+/g, " ");
-  const other = classNames().find((one) => one !== name && one.toLowerCase() === wanted.toLowerCase());
+  const other = classNames().find(
+    (one) => one !== name && one.toLowerCase() === wanted.toLowerCase(),
+  );
   const size = count(state.classes.find((one) => one.name === name).n, "text");
   const question = `Merge “${name}” and its ${size} into “${other}”? This cannot be undone.`;
   if (wanted === name || (other && !confirm(question))) return;
   const to = other ?? wanted;
-  if (await change("rename", { name, to, merge: Boolean(other) }, () => renamed(name, to))) search();
+  if (await change("rename", { name, to, merge: Boolean(other) }, () => renamed(name, to)))
+    search();
 }
 
 function classForm({ name, n }) {
@@ -88,7 +107,13 @@ function classForm({ name, n }) {
   const onclick = async () => (await change("remove", { name })) && search();
   const remove = el("button", { type: "button", onclick }, "Remove");
   const size = el("span", { class: "muted" }, count(n, "text"));
-  return el("form", { class: "row", onsubmit }, input, el("button", {}, "Rename"), n ? size : remove);
+  return el(
+    "form",
+    { class: "row", onsubmit },
+    input,
+    el("button", {}, "Rename"),
+    n ? size : remove,
+  );
 }
 
 onState(() => {
@@ -98,14 +123,22 @@ onState(() => {
   const option = (filter, words) => el("option", { value: JSON.stringify(filter) }, words);
   draw($("show"), classNames(), () => [
     Object.entries(FILTERS).map(([show, words]) => option({ show }, words)),
-    el("optgroup", { label: "Class" }, classNames().map((name) => option({ show: "class", name }, name))),
+    el(
+      "optgroup",
+      { label: "Class" },
+      classNames().map((name) => option({ show: "class", name }, name)),
+    ),
   ]);
   if ($("show").value !== chosen && [...$("show").options].some(({ value }) => value === chosen)) {
     $("show").value = chosen;
   }
 });
 
-$("query").oninput = $("show").onchange = () => search();
+$("query").oninput = () => {
+  clearTimeout(typing);
+  typing = setTimeout(search, TYPING_MS);
+};
+$("show").onchange = () => search();
 $("earlier").onclick = () => (search(start - PAGE_ROWS), scrollTo(0, 0));
 $("later").onclick = () => (search(start + PAGE_ROWS), scrollTo(0, 0));
 $("add").onsubmit = async (event) => {
