@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import cycle, islice
@@ -15,9 +15,11 @@ import numpy as np
 import psutil
 
 from benchmarks.servers import call, command, connect
-from benchmarks.timing import many, sample
+from benchmarks.shipped import Job
+from benchmarks.timing import many
 
 CLIENTS = 32
+KINDS = "int8", "export", "cascade"  # the default model, its export, and that with a student
 CORPORA = [f"data/raw/{name}.csv" for name in ("tagmynews", "mr", "banking77", "emotion")]
 PATH = click.Path(exists=True, path_type=Path)
 
@@ -51,31 +53,39 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("models", nargs=-1, required=True, type=PATH)
+@click.argument("work", type=PATH)
 @click.option("--data", multiple=True, default=CORPORA, type=PATH)
+@click.option("--kind", "kinds", multiple=True, default=KINDS, help="Which of WORK's to serve.")
+@click.option("--pile", default=6000, help="As WORK was made with. These texts are not sent.")
 @click.option("--seconds", default=6.0, help="Of load, for each server and corpus.")
-def speed(models: tuple[Path, ...], data: tuple[Path, ...], seconds: float) -> None:
+def speed(
+    work: Path, data: tuple[Path, ...], kinds: tuple[str, ...], pile: int, seconds: float
+) -> None:
     """Requests a second from 32 clients of one text each. Needs an idle machine.
 
-    MODELS are models or exports. SetFit gets the encoder of the first, which must be a model.
+    `python -m benchmarks.shipping WORK --prepare-only` makes the models and exports.
     """
-    texts = {path.stem: sample(path, 20_000) for path in data}
+    jobs, ratios = [Job(path, work, shots=20, n_pile=pile, seed=0) for path in data], []
 
-    def rates(name: str, url: str) -> Iterator[float]:
-        for corpus, own in texts.items():
-            load(url, own[-CLIENTS:])
-            rate, times = load(url, cycle(own), seconds)
-            lag = f"95th percentile {1000 * np.percentile(times, 95):6,.0f} ms"
-            print(f"  {name:<24}{corpus:<12}{rate:8,.1f} requests/s, {lag}", flush=True)
-            yield rate
+    def rate(name: str, url: str, texts: list[str]) -> float:
+        load(url, texts[-4:])
+        found, times = load(url, cycle(texts), seconds)
+        lag = f"95th percentile {1000 * np.percentile(times, 95):6,.0f} ms"
+        print(f"  {name:<20}{found:8,.1f} requests/s, {lag}", flush=True)
+        return found
 
-    with command(models[0], program=("-m", "benchmarks.plain_handler")) as (_, url):
-        ways = [[*rates(f"SetFit, {way}", f"{url}/{way}")] for way in ("in_turn", "in_threads")]
-    for model in models:
-        with command("serve", model) as (_, url):
-            ratio = geometric_mean([*rates(model.name, url)] / np.max(ways, axis=0))
-            print(f"{model.name}: {ratio:.2f}x the faster handler, as a geometric mean")
-            _compare_batches(url, [text for own in texts.values() for text in own[:16]])
+    with command(jobs[0] / "plain", program=("-m", "benchmarks.plain_handler")) as (_, plain):
+        for job in jobs:
+            print(job.path.stem)
+            texts, ways = job.parts["test"][0], ("in_turn", "in_threads")
+            theirs = max(rate(f"SetFit, {way}", f"{plain}/{way}", texts) for way in ways)
+            for kind in kinds:
+                with command("serve", job / kind) as (_, url):
+                    ratios.append(rate(kind, url, texts) / theirs)
+                    _compare_batches(url, texts[:CLIENTS])
+    for n, kind in enumerate(kinds):
+        overall = geometric_mean(ratios[n :: len(kinds)])
+        print(f"{kind}: {overall:.2f}x the faster handler, as a geometric mean")
 
 
 def _compare_batches(url: str, texts: Sequence[str]) -> None:
@@ -83,8 +93,7 @@ def _compare_batches(url: str, texts: Sequence[str]) -> None:
     pairs = list(zip(call(url, {"inputs": texts})[1], singly, strict=True))
     changed = sum(together[0]["label"] != alone[0]["label"] for together, alone in pairs)
     gap = max(abs(a["score"] - b["score"]) for pair in pairs for a, b in zip(*pair, strict=True))
-    print(f"  of {len(texts)} texts alone and in one batch, {changed} differ in class", end="")
-    print(f" and scores by at most {gap:.6f}", flush=True)
+    print(f"    alone or in a batch: {changed} differ in class, scores by at most {gap:.6f}")
 
 
 @main.command()

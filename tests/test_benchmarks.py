@@ -70,7 +70,7 @@ def printed(command, *arguments):
     return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
-def test_the_serving_benchmarks_print_speed_and_memory(model_folder, corpus_csv, monkeypatch):
+def test_the_serving_benchmarks_print_speed_and_memory(model_folder, tmp_path, monkeypatch):
     from benchmarks.plain_handler import plain_app
 
     @contextmanager
@@ -80,8 +80,9 @@ def test_the_serving_benchmarks_print_speed_and_memory(model_folder, corpus_csv,
             yield psutil.Process(), url
 
     monkeypatch.setattr(serving, "command", in_a_thread)
-    given = model_folder, "--data", corpus_csv
-    speeds = printed(serving.main, "speed", *given, "--seconds", 0.2)
+    data = write_csv(tmp_path / "corpus.csv", *make_corpus(150))
+    small = "--data", data, "--kind", "plain", "--pile", 0, "--seconds", 0.2
+    speeds, given = printed(serving.main, "speed", tmp_path, *small), (model_folder, "--data", data)
     assert re.search(r"\d\.\d+x the faster handler", speeds) and " 0 differ in class" in speeds
     assert re.search(r"50 requests +\d+", printed(serving.main, "memory", *given, "--requests", 50))
 
