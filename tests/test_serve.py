@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from huggingface_hub import InferenceClient
-from support import invoke, make_corpus, make_several, run
+from support import ROOT, invoke, make_corpus, make_several, run
 
 from benchmarks.servers import PATIENCE, call, command, connect, running, until
 from tokgraph import Predictor
@@ -233,8 +233,8 @@ def test_a_busy_port_and_a_queue_below_the_batch_are_one_line(url, model_folder)
     assert "Raise --max-queue" in str(invoke("serve", model_folder, "--max-queue", 1).exception)
 
 
-def test_the_command_finishes_its_requests_on_sigterm(model_folder):
-    with command("serve", model_folder, TOKGRAPH_API_KEY="sesame") as (process, url):
+def test_the_command_serves_an_export_and_finishes_its_requests_on_sigterm():
+    with command("serve", ROOT / "tests/exports/1", TOKGRAPH_API_KEY="sesame") as (process, url):
         assert url.startswith("http://127.0.0.1:") and call(url, {"inputs": "a"})[0] == 401
         body, slow = b'{"inputs": "rain in private"}', connect(url)
         headers = {"Content-Length": str(len(body)), "Authorization": "Bearer sesame"}
