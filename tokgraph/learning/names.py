@@ -22,7 +22,7 @@ from tokgraph.tokens.class_names import TEMPLATES
 
 Prompts = Sequence[Sequence[np.ndarray]]  # for each class, the features of texts that name it
 ROUNDS, SHARPNESS = 4, 6  # of soft k-means
-ANCHOR = 1.5  # a name's weight against its cluster's; with less, classes drift toward topics
+ANCHOR = 1.1  # a name's weight against its cluster's; with less, classes drift toward topics
 LOGIT_SPREAD = 1.5  # without labels there is nothing to calibrate by
 
 
@@ -60,17 +60,17 @@ def name_classifier(network: Ensemble, prompts: Prompts, texts: Tensor) -> Linea
 
     The clusters of `texts` move each class toward the texts that are like its name.
     """
-    shares = 4.0 ** torch.arange(network.n_layers)  # meaning is mostly in the last layer
-    scales = (shares / shares.sum()).sqrt().repeat_interleave(texts.shape[1] // network.n_layers)
+    size = texts.shape[1] // network.n_layers  # of the last layer, which alone says what is meant
     means = torch.stack([_mean_tokens(own).mean(0) for own in prompts])
-    names = network.unit_layers((means - means.mean(0)) / network.token_scale.cpu()) * scales
+    names = normalize(((means - means.mean(0)) / network.token_scale.cpu())[:, -size:])
     middle, centres = texts.mean(0), names
-    points = (texts - middle).mul_(scales)
+    points = texts[:, -size:] - middle[-size:]
     for _ in range(ROUNDS):
         logits = points @ centres.T
         members = (SHARPNESS * logits / logits.std().clamp(min=1e-6)).softmax(1)
         centres = normalize(normalize(members.T @ points) + ANCHOR * names)
-    weight = (centres * scales).T * LOGIT_SPREAD / (points @ centres.T).std().clamp(min=1e-6)
+    weight = torch.zeros(len(middle), len(prompts))
+    weight[-size:] = centres.T * LOGIT_SPREAD / (points @ centres.T).std().clamp(min=1e-6)
     return Linear(weight, -middle @ weight)
 
 
