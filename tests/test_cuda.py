@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from support import build_encoder, make_corpus, make_several
+from support import build_blind_encoder, build_encoder, make_corpus, make_several
 
-from tokgraph import Predictor, TokenEncoder, TokgraphError
+from tokgraph import Predictor, TokenEncoder, TokenGraphClassifier, TokgraphError
 from tokgraph.encoding.embedding import embed
 from tokgraph.encoding.encoder import Encoder
 from tokgraph.encoding.runtime import Runtime
@@ -65,6 +65,12 @@ def test_several_labels_and_names_alone_are_learned(classifier):
     named = classifier().set_params(classes=sorted(set(LABELS)))
     assert named.fit([], [], TEXTS[:300]).score(TEXTS, LABELS) > 0.9
     assert named.fit(TEXTS[:2], LABELS[:2], TEXTS[:300]).score(TEXTS, LABELS) > 0.8
+
+
+def test_two_views_are_weighed(corpus, encoder, tmp_path):
+    settings = {"second_encoder.name": encoder, "train.epochs": 4}
+    model = TokenGraphClassifier("accurate", build_blind_encoder(tmp_path), settings=settings)
+    assert model.fit(*corpus).score(TEXTS, LABELS) > 0.9
 
 
 def test_a_full_card_is_one_line(tmp_path):
