@@ -89,7 +89,7 @@ def off_topic(seed: int) -> Figures:
     pile = take("banking77", rest[: figures.TESTED])[0]
     strange = read_texts(located("clinc150_out_of_scope.csv"))[: len(pile) // 19]
     chosen = fit("banking77", first, seed).suggest(strange + pile, len(pile) // 20)
-    yield "their share of the suggestions", np.mean(np.array(chosen) < len(strange))
+    yield "their share of the suggestions", float(np.mean(np.array(chosen) < len(strange)))
 
 
 def suggestions(seed: int) -> Figures:
