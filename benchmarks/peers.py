@@ -30,7 +30,9 @@ def peer(python: str | Path, **variables: str) -> Iterator[Any]:
         def ask(*job: Any) -> Any:
             assert process.stdin and process.stdout
             print(json.dumps(job, default=str), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
+            if not (answer := process.stdout.readline()):
+                raise RuntimeError(f"The peer failed at {job[0]}; its error is above.")
+            return json.loads(answer)
 
         yield ask
 
