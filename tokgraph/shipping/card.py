@@ -29,7 +29,7 @@ tokgraph serve THIS_FOLDER
 
 {contents}
 
-## How the model was made
+## The model that it came from
 
 {facts}
 
