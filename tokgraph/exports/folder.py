@@ -14,9 +14,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tokgraph.base.errors import TokgraphError, first_line
-from tokgraph.base.files import read_json, scratch_folder, write_json
-from tokgraph.base.settings import Settings, validated
-from tokgraph.model.storage import LEFTOVERS, MANIFEST, MAX_RECORD_BYTES, check_writable
+from tokgraph.base.files import scratch_folder, write_json
+from tokgraph.base.settings import Settings
+from tokgraph.model.storage import LEFTOVERS, MANIFEST, check_writable, read_versioned
 
 FORMAT = "tokgraph-export"
 FORMAT_VERSION = 1
@@ -50,18 +50,7 @@ def view_files(number: int) -> tuple[str, str, str]:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
-    if not path.is_file() or path.stat().st_size > MAX_RECORD_BYTES:
-        raise ValueError(f"{MANIFEST} is not a file of at most {MAX_RECORD_BYTES:,} bytes.")
-    values = read_json(path)
-    if not isinstance(values, dict) or values.get("format") != FORMAT:
-        raise TokgraphError(f"{folder} does not hold a tokgraph export.")
-    if values["format_version"] > FORMAT_VERSION:
-        raise TokgraphError(
-            f"The export in {folder} has format version {values['format_version']}, newer than "
-            f"the {FORMAT_VERSION} that this tokgraph reads. Upgrade tokgraph."
-        )
-    return validated(Manifest, values, f"The export in {folder} is damaged: ")
+    return read_versioned(folder / MANIFEST, Manifest, FORMAT_VERSION)
 
 
 def checked_file(folder: Path, manifest: Manifest, name: str) -> Path:

@@ -17,7 +17,7 @@ from pydantic import Field, field_validator
 
 from tokgraph.base.errors import TokgraphError, first_line
 from tokgraph.base.files import atomic_file, read_json, scratch_folder, write_json
-from tokgraph.base.settings import Settings, validated
+from tokgraph.base.settings import S, Settings, validated
 from tokgraph.model.abstention import TrustScale
 from tokgraph.model.calibration import Calibration
 from tokgraph.model.card import model_card, updated_card
@@ -70,6 +70,24 @@ class Record(Provenance, StoredView):
 
 def is_export(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
+
+
+def read_versioned(path: Path, kind: type[S], newest: int) -> S:
+    """A folder's model.json or export.json, which names its format and version."""
+    folder, noun = path.parent, path.stem
+    if not path.is_file():
+        raise ValueError(f"{path.name} is not a file.")
+    if path.stat().st_size > MAX_RECORD_BYTES:
+        raise ValueError(f"{path.name} has more than {MAX_RECORD_BYTES:,} bytes.")
+    values = read_json(path)
+    if not isinstance(values, dict) or values.get("format") != f"tokgraph-{noun}":
+        raise TokgraphError(f"{folder} does not hold a tokgraph {noun}.")
+    if values["format_version"] > newest:
+        raise TokgraphError(
+            f"The {noun} in {folder} has format version {values['format_version']}, newer than "
+            f"the {newest} that this tokgraph reads. Upgrade tokgraph."
+        )
+    return validated(kind, values, f"The {noun} in {folder} is damaged: ")
 
 
 def check_writable(folder: Path) -> None:
@@ -184,17 +202,7 @@ def _relative(encoder: Path, folder: Path) -> str:
 
 
 def _read_record(folder: Path) -> Record:
-    if (folder / "model.json").stat().st_size > MAX_RECORD_BYTES:
-        raise ValueError(f"model.json has more than {MAX_RECORD_BYTES:,} bytes.")
-    values = read_json(folder / "model.json")
-    if not isinstance(values, dict) or values.get("format") != FORMAT:
-        raise TokgraphError(f"{folder} does not hold a tokgraph model.")
-    if values["format_version"] > FORMAT_VERSION:
-        raise TokgraphError(
-            f"The model in {folder} has format version {values['format_version']}, newer than "
-            f"the {FORMAT_VERSION} that this tokgraph reads. Upgrade tokgraph."
-        )
-    return validated(Record, values, f"The model in {folder} is damaged: ")
+    return read_versioned(folder / "model.json", Record, FORMAT_VERSION)
 
 
 def _read_weights(path: Path) -> bytes:
