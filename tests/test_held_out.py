@@ -70,7 +70,7 @@ def test_calibration_never_changes_a_decision(logits, label):
 def test_balanced_finds_a_rare_class_and_is_saved(uneven, encoder, tmp_path):
     data = write_csv(tmp_path / "in.csv", *TRAIN)
     invoke("train", data, "-o", tmp_path / "m", "--encoder", encoder, "--balanced")
-    model, rare = TokenGraphClassifier.load(tmp_path / "m"), NEW[:80]
+    model, rare = TokenGraphClassifier.load(tmp_path / "m"), noisy_corpus(10_000, 2)[0][:400]
     assert model.class_weight == "balanced"
     assert np.mean(model.predict(rare) == "food") > 0.6
     assert model.predict_proba(NEW)[:, 0].mean() > 2 * uneven.predict_proba(NEW)[:, 0].mean()

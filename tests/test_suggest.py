@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import FILLER, TOPICS, invoke, make_corpus, parse_csv, write_csv
+from support import ROOT, TOPICS, invoke, make_corpus, parse_csv, write_csv
 
 from tokgraph import TokenGraphClassifier
 from tokgraph.tables.corpus import read_corpus
@@ -22,8 +22,7 @@ def model(model_folder):
 
 
 def test_suggestions_are_uncertain_and_unlike_each_other(model):
-    hard = [f"{text} {FILLER[n % 12]} {FILLER[n // 12]}" for n, text in enumerate(MIXED)]
-    assert all(n >= len(EASY) for n in model.suggest(EASY + hard, 6))
+    assert all(n >= len(EASY) for n in model.suggest(EASY + MIXED, 6))
     # All are candidates, and any ranking alone would take three variants of one text.
     pool = [
         f"{text} {text} {end}" for text in ("soup goal", "rain rain", "cake cake") for end in "abc"
@@ -109,8 +108,9 @@ def test_wrong_labels_are_the_first_suspects(classifier, encoder, tmp_path):
     assert f'{b}, row 52: "weather" looks like "food"' in said
 
 
-def test_off_topic_texts_do_not_fill_the_sheet(classifier):
-    rng, model = np.random.default_rng(0), classifier().fit(*make_corpus(240))
-    strange = [" ".join(map(str, rng.integers(10**4, size=3))) for _ in range(40)]
-    chosen = model.suggest(strange + EASY, 7)
-    assert min(chosen) >= len(strange)
+def test_off_topic_texts_do_not_fill_the_sheet():
+    tickets, reviews = (read_corpus(ROOT / n) for n in ("examples/tickets.csv", "data/raw/mr.csv"))
+    model = TokenGraphClassifier("fast").fit(tickets.texts, tickets.labels)
+    pile = [*reviews.texts[:10], *(f"Hello, {text}" for text in tickets.texts)]
+    assert model.predict_proba(pile).max(1).argmin() < 10
+    assert min(model.suggest(pile, 7)) >= 10

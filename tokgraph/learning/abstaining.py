@@ -9,6 +9,7 @@ from tokgraph.model.abstention import TrustScale, measures, unit_rows, whitened
 
 FOLDS, DIRECTIONS, SHRINKAGE = 8, 32, 2.0
 MIX = np.array([0.6, 0.4])  # distance finds texts on other topics, and the cosine near misses
+REACH = 2.5  # in deviations, which takes in about 99% of usual texts
 MOST_POINTS = 500  # of the stored ranking
 DEVIATIONS = np.linspace(-16, 4, 161)
 SCORES = np.exp(1.6 * DEVIATIONS) / 2  # in the lower tail, near a normal distribution's shares
@@ -30,7 +31,9 @@ def fit_trust_scale(
     confidence = np.stack([expit(odds.mean() + max(odds.std(), 0.1) * DEVIATIONS), SCORES])
     product = _ranking(np.interp(sure, *confidence) * np.interp(near, *nearness))
     centres, middle, damping = _space(vectors, targets)
-    return TrustScale(centres, confidence, nearness, product, middle, damping, mix)
+    to_others = (len(vectors) * unit_rows(vectors) @ middle - 1) / (len(vectors) - 1)
+    reach = np.array(to_others.mean() - REACH * to_others.std(ddof=1))
+    return TrustScale(centres, confidence, nearness, product, middle, damping, mix, reach)
 
 
 def _space(vectors: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

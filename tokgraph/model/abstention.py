@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 DEFAULT_THRESHOLD = 0.05
-OFF_TOPIC = 0.01  # a nearness score that about this share of usual texts falls below
 EMPTY, FAR, UNCERTAIN = "empty text", "far from every class", "uncertain"
 
 
@@ -24,6 +23,7 @@ class TrustScale:
     middle: np.ndarray = field(default_factory=lambda: np.zeros(()))  # of the texts, [hidden size]
     damping: np.ndarray = field(default_factory=lambda: np.zeros(0))  # [directions, hidden size]
     mix: np.ndarray = field(default_factory=lambda: np.array([0.0, 1.0]))  # of the two `measures`
+    reach: np.ndarray = field(default_factory=lambda: np.array(-1.0))  # see `is_off_topic`
 
     def fits(self, n_classes: int, size: int) -> bool:
         tables = self.confidence, self.nearness, self.product
@@ -32,19 +32,20 @@ class TrustScale:
             and self.centres.shape == (n_classes, size)
             and self.middle.shape in ((), (size,))
             and (not self.damping.size or self.damping.shape[1:] == (size,))
-            and self.mix.shape == (2,)
+            and (self.mix.shape, self.reach.shape) == ((2,), ())
         )
 
-    def near(self, vectors: np.ndarray) -> np.ndarray:
-        """Each text's score for nearness."""
-        points = whitened(vectors, self.middle, self.damping)
-        return np.interp(measures(points, self.centres) @ self.mix, *self.nearness)
+    def is_off_topic(self, vectors: np.ndarray) -> np.ndarray:
+        """Far from the labelled texts as a whole, which a text between two classes is not."""
+        return (unit_rows(vectors) * self.middle).sum(1) < self.reach
 
     def assess(
         self, confidence: np.ndarray, vectors: np.ndarray, empty: np.ndarray, threshold: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each text's trust, and the reason to abstain on it or None."""
-        sure, near = np.interp(confidence, *self.confidence), self.near(vectors)
+        points = whitened(vectors, self.middle, self.damping)
+        sure = np.interp(confidence, *self.confidence)
+        near = np.interp(measures(points, self.centres) @ self.mix, *self.nearness)
         trust = np.where(empty, 0, np.interp(sure * near, *self.product))
         # A text that is far away is often uncertain for that very reason.
         reasons = np.where(near <= np.maximum(sure, threshold), FAR, UNCERTAIN).astype(object)

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from tokgraph.base.progress import in_chunks
-from tokgraph.model.abstention import OFF_TOPIC, unit_rows
+from tokgraph.model.abstention import unit_rows
 from tokgraph.model.predictor import Predictor
 from tokgraph.protocol.splits import text_rank
 
@@ -36,7 +36,7 @@ def suggest(
         found = predictor.run([text for _, text, _ in chunk])
         margins = predictor.model.task.margin(found.logits, found.probabilities)
         if scale := predictor.model.trust_scale:  # off-topic texts are uncertain, and teach nothing
-            margins = np.where(scale.near(found.vectors) < OFF_TOPIC, np.inf, margins)
+            margins = np.where(scale.is_off_topic(found.vectors), np.inf, margins)
         vectors = unit_rows(found.vectors)
         total = total + vectors.sum(0)
         for row in np.flatnonzero(~found.empty):
