@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -55,17 +56,15 @@ def main() -> None:
 @main.command()
 @click.argument("work", type=PATH)
 @click.option("--data", multiple=True, default=CORPORA, type=PATH)
-@click.option("--kind", "kinds", multiple=True, default=KINDS, help="Which of WORK's to serve.")
 @click.option("--pile", default=6000, help="As WORK was made with. These texts are not sent.")
 @click.option("--seconds", default=6.0, help="Of load, for each server and corpus.")
-def speed(
-    work: Path, data: tuple[Path, ...], kinds: tuple[str, ...], pile: int, seconds: float
-) -> None:
+def speed(work: Path, data: tuple[Path, ...], pile: int, seconds: float) -> None:
     """Requests a second from 32 clients of one text each. Needs an idle machine.
 
     `python -m benchmarks.shipping WORK --prepare-only` makes the models and exports.
     """
-    jobs, ratios = [Job(path, work, shots=20, n_pile=pile, seed=0) for path in data], []
+    jobs = [Job(path, work, shots=20, n_pile=pile, seed=0) for path in data]
+    ratios: dict[str, dict[str, float]] = defaultdict(dict)
 
     def rate(name: str, url: str, texts: list[str]) -> float:
         load(url, texts[-4:])
@@ -79,13 +78,13 @@ def speed(
             print(job.path.stem)
             texts, ways = job.parts["test"][0], ("in_turn", "in_threads")
             theirs = max(rate(f"SetFit, {way}", f"{plain}/{way}", texts) for way in ways)
-            for kind in kinds:
+            for kind in (kind for kind in KINDS if (job / kind).exists()):
                 with command("serve", job / kind) as (_, url):
-                    ratios.append(rate(kind, url, texts) / theirs)
+                    ratios[kind][job.path.stem] = rate(kind, url, texts) / theirs
                     _compare_batches(url, texts[:CLIENTS])
-    for n, kind in enumerate(kinds):
-        overall = geometric_mean(ratios[n :: len(kinds)])
-        print(f"{kind}: {overall:.2f}x the faster handler, as a geometric mean")
+    for kind, own in ratios.items():
+        overall = f"{geometric_mean(own.values()):.2f}x the faster handler"
+        print(f"{kind}: {overall}, as a geometric mean over {', '.join(own)}")
 
 
 def _compare_batches(url: str, texts: Sequence[str]) -> None:

@@ -81,7 +81,8 @@ def test_the_serving_benchmarks_print_speed_and_memory(model_folder, tmp_path, m
 
     monkeypatch.setattr(serving, "command", in_a_thread)
     data = write_csv(tmp_path / "corpus.csv", *make_corpus(150))
-    small = "--data", data, "--kind", "plain", "--pile", 0, "--seconds", 0.2
+    (tmp_path / "corpus/int8").mkdir(parents=True)
+    small = "--data", data, "--pile", 0, "--seconds", 0.2
     speeds, given = printed(serving.main, "speed", tmp_path, *small), (model_folder, "--data", data)
     assert re.search(r"\d\.\d+x the faster handler", speeds) and " 0 differ in class" in speeds
     assert re.search(r"50 requests +\d+", printed(serving.main, "memory", *given, "--requests", 50))
