@@ -18,7 +18,11 @@ def test_stored_models_give_their_probabilities_on_stored_shards(folder):
     for recipe, expected in json.loads((folder / "probabilities.json").read_text()).items():
         predictor = Predictor.load(folder / recipe)
         vectors = mean_vectors(graphs.features, predictor.model.encoder)
-        scores = predictor.scorer.logits(graphs), vectors, graphs.empty
+        scores = (
+            predictor.scorer.logits(*[graphs] * len(predictor.model.views)),
+            vectors,
+            graphs.empty,
+        )
         found = predictor.interpret(*scores, TokenCounts())
         assert predictor.classes_.tolist() == ["food", "sport", "weather"]
         np.testing.assert_allclose(found.probabilities, expected, atol=1e-4)
