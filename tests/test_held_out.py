@@ -16,7 +16,7 @@ from tokgraph.graphs.scorer import TorchScorer
 from tokgraph.learning.examples import Examples
 from tokgraph.learning.views import Encoded, fit_model
 from tokgraph.model.task import SingleLabel
-from tokgraph.protocol.metrics import calibration_error
+from tokgraph.protocol.metrics import calibration_error, wilson_interval
 from tokgraph.protocol.splits import near_copy_groups
 from tokgraph.recipes.presets import make_recipe
 from tokgraph.tokens.spec import EncoderSpec
@@ -176,3 +176,14 @@ def test_two_labels_per_class_give_confidences_near_the_accuracy():
     model, _ = fit_model([Encoded(spec, examples)], list(range(40)), recipe, 0, Runtime())
     found = model.probabilities(TorchScorer(model, Runtime()).logits(graphs))[80:]
     assert 0.6 < found.max(1).mean() / np.mean(found.argmax(1) == labels[80:]) < 1.1
+
+
+def test_classes_with_one_text_lower_the_intervals_low_end(classifier, corpus):
+    texts, labels = (
+        [*corpus[0], *(f"{c * 3} {c}" for c in "bcdfghjklmnp")],
+        [*corpus[1], *"bcdfghjklmnp"],
+    )
+    estimate = classifier().fit(texts, labels).estimate_
+    assert estimate.n == 60
+    right = np.arange(60) < round(60 * estimate.accuracy)
+    assert estimate.low == pytest.approx(wilson_interval(right)[0] * 60 / 72)

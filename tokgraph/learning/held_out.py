@@ -93,6 +93,10 @@ def estimate(model: Model, examples: Examples, fit: Fit) -> Estimate | None:
         is_right(actual, predicted),
     )
     low, high = wilson_interval(right)
+    # A class's only text cannot be held out, and is the kind that the model would miss.
+    strata = model.task.strata(examples.targets)
+    sample = [n for n in range(model.about.n_labelled) if examples.at_random.get(n, True)]
+    low *= float(np.isin(strata[sample], strata[fit.held_out]).mean())
     if drawn is not None:
         high = max(high, wilson_interval(right[drawn])[1])
     return Estimate(

@@ -143,18 +143,12 @@ class Learner:
 
 
 def _estimate(trained: Trained, lesson: Lesson) -> Estimate | None:
-    """The model's own, once it can be trusted.
-
-    A class's only text cannot be held out. Such texts are many at first, and are the ones that the
-    model would miss, so the interval's low end counts them as wrong.
-    """
+    """The model's own, once few of the random texts are the only one of their class."""
     estimate = trained.model.about.estimate
     if not estimate or estimate.n < FEWEST_ESTIMATED:
         return None
     judged = sum(lesson.at_random[one.row] for one in trained.suspects) / sum(lesson.at_random)
-    if judged < LEAST_JUDGED:
-        return None
-    return estimate.model_copy(update={"low": judged * estimate.low})
+    return estimate if judged >= LEAST_JUDGED else None
 
 
 def _usable(classes: dict[str, str]) -> dict[str, str] | None:
