@@ -101,6 +101,17 @@ def test_the_student_alone_answers_abstains_and_holds_no_model(alone, monkeypatc
     assert by_its_readme(alone, "Cheesey soup, today", monkeypatch) == "food"
 
 
+def test_a_student_decides_and_abstains_as_an_uneven_model_does(alone):
+    predictor = Predictor.load(alone)
+    even, scale = predictor.predict(NEW), predictor.model.trust_scale
+    predictor.model.calibration.shares = np.array([0.998, 0.001, 0.001])
+    found = predictor.run(NEW)
+    assert predictor.predict(NEW).tolist() == predictor.answers(found).tolist() != even.tolist()
+    guesses = predictor.student(read_words(NEW))
+    gaps = abs(scale.closeness(found.vectors) - guesses.nearness)
+    assert np.median(gaps) < 0.1 * guesses.nearness.std()
+
+
 def test_several_labels_in_a_table_of_low_rank(classifier, tmp_path, monkeypatch):
     classifier().fit(*make_several(80)).save(tmp_path / "model")
     monkeypatch.setattr(regression, "MOST_RANK", 3)

@@ -16,6 +16,7 @@ from tokgraph.tables.corpus import as_texts
 from tokgraph.tokens.tokenizer import TokenCounts, Tokenizer
 
 STUDENT_CHUNK = 2048  # texts
+STEPS = np.geomspace(0.01, 10, 64)  # distances from a centre, among vectors of length 1
 
 
 class Cascade(Predictor):
@@ -29,15 +30,17 @@ class Cascade(Predictor):
     ) -> None:
         super().__init__(model, scorer, tokenizers)
         self.student, self.is_alone = student, not tokenizers
+        self._rays: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def predict(self, texts: Any) -> np.ndarray:
         """A student takes longer over probabilities and vectors than over labels."""
-        if not self.is_alone or not decides_by_logits(self.model):
+        if not self.is_alone or not isinstance(self.model.task, SingleLabel):
             return super().predict(texts)
-        labels = [np.zeros(0, int)]
+        labels, offsets = [np.zeros(0, int)], decision_offsets(self.model)
         for chunk in in_chunks(as_texts(texts), "Predicting", STUDENT_CHUNK):
             words = read_words(chunk)
-            labels.append(np.where(words.counts, self.student(words).logits.argmax(1), -1))
+            best = (self.student(words).logits + offsets).argmax(1)
+            labels.append(np.where(words.counts, best, -1))
         return self.model.task.answers(np.concatenate(labels), self.model.classes)
 
     def score(self, texts: list[str], counts: TokenCounts) -> Scores:
@@ -65,34 +68,45 @@ class Cascade(Predictor):
         return super().tokenizers
 
     def _vectors(self, guesses: Guesses) -> np.ndarray:
-        """For abstaining: at the expected cosine to a class's centre, or zeros if unfamiliar."""
-        if not self.model.trust_scale:
-            spec = self.model.encoder
-            return np.zeros((len(guesses.logits), spec.width // len(spec.layers)), np.float32)
-        centres, away = self._directions
-        vectors = centres.take(guesses.logits.argmax(1), 0)
-        vectors += np.sqrt(guesses.nearness.clip(1e-3, 1) ** -2 - 1)[:, None] * away
-        vectors[guesses.familiarity < self.student.least_familiarity] = 0
+        """For abstaining: as near to the class as the student expects, or far if unfamiliar."""
+        spec, labels = self.model.encoder, guesses.logits.argmax(1)
+        vectors = np.zeros((len(labels), spec.width // len(spec.layers)), np.float32)
+        is_familiar = guesses.familiarity >= self.student.least_familiarity
+        wanted = np.where(is_familiar, guesses.nearness, -np.inf)
+        for label in np.unique(labels).tolist() if self.model.trust_scale else ():
+            if label not in self._rays:
+                self._rays[label] = self._ray(label)
+            start, nearness = self._rays[label]
+            steps = np.interp(wanted[labels == label], nearness[::-1], STEPS[::-1])
+            vectors[labels == label] = start + steps.astype(np.float32)[:, None] * self._away
         return vectors
 
+    def _ray(self, label: int) -> tuple[np.ndarray, np.ndarray]:
+        """A point at the class's centre, and the falling nearness at `STEPS` away from it."""
+        scale = self.model.trust_scale
+        assert scale
+        start = (scale.middle + scale.centres[label]).astype(np.float32)
+        return start, np.minimum.accumulate(scale.closeness(start + STEPS[:, None] * self._away))
+
     @cached_property
-    def _directions(self) -> tuple[np.ndarray, np.ndarray]:
-        """The classes' centres, and a direction at right angles to them."""
+    def _away(self) -> np.ndarray:
+        """A direction at right angles to the classes' centres. [1, size]."""
         assert self.model.trust_scale
         centres = self.model.trust_scale.centres.astype(float)
         some = np.cos(np.arange(centres.shape[1]))
         away = some - centres.T @ np.linalg.lstsq(centres.T, some)[0]
-        return centres.astype(np.float32), unit_rows(away[None]).astype(np.float32)
+        return unit_rows(away[None]).astype(np.float32)
 
 
-def decides_by_logits(model: Model) -> bool:
-    """Whether the largest logit is the answer. Otherwise the calibration has a say."""
-    calibrated = model.calibration and model.about.recipe.train.balanced
-    return isinstance(model.task, SingleLabel) and not calibrated
+def decision_offsets(model: Model) -> np.ndarray:
+    """With one label per text, the answer is the largest of these plus the logits."""
+    if not (calibration := model.calibration):
+        return np.zeros(len(model.classes), np.float32)
+    offsets = calibration.deciding_offsets(model.about.recipe.train.balanced)
+    return (offsets / calibration.scale).astype(np.float32)
 
 
 def margins(model: Model, logits: np.ndarray) -> np.ndarray:
     """How far each text is from another answer."""
-    probabilities = model.probabilities(logits := logits.astype(float))
-    deciding = logits if decides_by_logits(model) else np.log(probabilities.clip(min=1e-300))
-    return model.task.margin(deciding, probabilities)
+    logits = logits.astype(float)
+    return model.task.margin(logits + decision_offsets(model), model.probabilities(logits))

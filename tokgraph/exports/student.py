@@ -67,7 +67,7 @@ class Guesses(NamedTuple):
     """A student's outputs, with one row per text."""
 
     logits: np.ndarray
-    nearness: np.ndarray  # the cosine that it expects of the text to the nearest class
+    nearness: np.ndarray  # what it expects of `TrustScale.closeness`
     familiarity: np.ndarray  # how much likelier its words are in the pile than elsewhere
 
 

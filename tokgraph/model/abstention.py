@@ -39,13 +39,16 @@ class TrustScale:
         """Far from the labelled texts as a whole, which a text between two classes is not."""
         return (unit_rows(vectors) * self.middle).sum(1) < self.reach
 
+    def closeness(self, vectors: np.ndarray) -> np.ndarray:
+        """Of each text to the nearest class, before it is scored."""
+        return measures(whitened(vectors, self.middle, self.damping), self.centres) @ self.mix
+
     def assess(
         self, confidence: np.ndarray, vectors: np.ndarray, empty: np.ndarray, threshold: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each text's trust, and the reason to abstain on it or None."""
-        points = whitened(vectors, self.middle, self.damping)
         sure = np.interp(confidence, *self.confidence)
-        near = np.interp(measures(points, self.centres) @ self.mix, *self.nearness)
+        near = np.interp(self.closeness(vectors), *self.nearness)
         trust = np.where(empty, 0, np.interp(sure * near, *self.product))
         # A text that is far away is often uncertain for that very reason.
         reasons = np.where(near <= np.maximum(sure, threshold), FAR, UNCERTAIN).astype(object)

@@ -30,10 +30,14 @@ class Calibration:
     def posterior(self, logits: np.ndarray, task: Task) -> np.ndarray:
         return task.probabilities(self.scale * logits + self.offsets)
 
+    def deciding_offsets(self, balanced: bool) -> np.ndarray:
+        """With one label per text, the answer is the largest of these plus the scaled logits."""
+        return self.offsets if balanced else LEANING * np.log(self.shares)
+
     def probabilities(self, logits: np.ndarray, task: Task, balanced: bool) -> np.ndarray:
         """A balanced model's offsets are fitted for equal shares, and so may decide."""
         posterior = self.posterior(logits, task)
         if balanced:
             return posterior
-        leaning = self.scale * logits + LEANING * np.log(self.shares)
+        leaning = self.scale * logits + self.deciding_offsets(balanced)
         return task.agreeing(posterior, task.decide(task.probabilities(leaning)))

@@ -3,10 +3,10 @@
 import textwrap
 from collections.abc import Sequence
 
-from tokgraph.exports.cascade import decides_by_logits
 from tokgraph.exports.folder import ExportedView
 from tokgraph.exports.student import MOST_CHARS
 from tokgraph.exports.words import PATTERN, STEM
+from tokgraph.model.calibration import LEANING
 from tokgraph.model.card import card_blocks
 from tokgraph.model.record import Model
 from tokgraph.model.task import MultiLabel
@@ -91,8 +91,10 @@ logits = (total @ student["head"] + student["bias"])[:-1]
 
 CALIBRATED = """\
 stored = safetensors.numpy.load_file(model["weights"])
-logits = stored["calibration.scale"] * logits + stored["calibration.offsets"]
+logits = stored["calibration.scale"] * logits + {offsets}
 """
+OFFSETS = 'stored["calibration.offsets"]'
+LEANING_OFFSETS = f'{LEANING} * np.log(stored["calibration.shares"])'
 ONE_LABEL = 'print(model["classes"][logits.argmax()])'
 SEVERAL_LABELS = """\
 probabilities = 1 / (1 + np.exp(-logits))
@@ -113,9 +115,10 @@ def export_card(
     if lesson:
         contents += [STUDENT, " ".join(lesson.lines(alone=not views))]
     several = isinstance(model.task, MultiLabel)
+    offsets = OFFSETS if several or model.about.recipe.train.balanced else LEANING_OFFSETS
     code = [
         FULL_CODE if views else STUDENT_CODE,
-        CALIBRATED if model.calibration and not decides_by_logits(model) else "",
+        CALIBRATED.format(offsets=offsets) if model.calibration else "",
         SEVERAL_LABELS if several else ONE_LABEL,
     ]
     return CARD.format(

@@ -11,7 +11,6 @@ from tokgraph.base.errors import TokgraphError
 from tokgraph.encoding.transformer import load_transformer
 from tokgraph.exports.cascade import margins
 from tokgraph.exports.student import Guesses, Student, read_words
-from tokgraph.model.abstention import unit_rows
 from tokgraph.model.predictor import Predictor
 from tokgraph.model.record import Model
 from tokgraph.protocol.metrics import is_right
@@ -90,11 +89,11 @@ def teach(
 
 
 def _answers(teacher: Predictor, pile: Sequence[str]) -> tuple[np.ndarray, ...]:
-    """The texts that the teacher reads, its logits, and its cosine to the nearest class."""
+    """The texts that the teacher reads, its logits, and their nearness to a class."""
     scale, parts = teacher.model.trust_scale, []
     for part in teacher.stream(pile):
-        cosines = unit_rows(part.vectors) @ scale.centres.T if scale else np.ones_like(part.logits)
-        parts.append((part.empty, part.logits, cosines.max(1)))
+        nearness = scale.closeness(part.vectors) if scale else np.zeros(len(part.empty))
+        parts.append((part.empty, part.logits, nearness))
     empty, logits, nearness = map(np.concatenate, zip(*parts, strict=True))
     if (~empty).sum() < FEWEST_TEXTS:
         raise TokgraphError(f"The encoder reads fewer than {FEWEST_TEXTS} of the student's texts.")
