@@ -119,7 +119,7 @@ def test_no_estimate_is_shown_that_leaves_out_many_random_texts(start, learner):
     for name in lone[1:]:
         page("rename", name=name, to="food", merge=True)
     shown, own = page.settled()["estimate"], learner._model.about.estimate
-    assert (shown["n"], shown["low"]) == (23, pytest.approx(own.low * 23 / 24))
+    assert (shown["n"], shown["low"]) == (23, pytest.approx(own.low))
 
 
 def test_several_labels_reach_the_model_and_train(start, learner, labels):
