@@ -16,6 +16,7 @@ from tokgraph.model.task import MultiLabel
 from tokgraph.protocol.metrics import classification_scores, is_right, wilson_interval
 
 OFFSET_SPREAD, SCALE_SPREAD = 1.0, 0.5  # prior deviations of the offsets, and of the log scale
+RARE_MARGIN = 0.05  # a rare class's offset rests on few texts, so err toward finding it
 FEW_PICKED = 0.1  # of all the texts: so few hard ones hardly bias the others' scores
 ENOUGH_DRAWN = 30  # random rows of sheets, to estimate from those alone
 
@@ -46,6 +47,8 @@ def calibrate(examples: Examples, fit: Fit, balanced: bool) -> Calibration:
 
     values = minimize(loss, torch.zeros(1 + len(prior)).double(), steps=50).numpy()
     offsets[seen] += values[1:]
+    if balanced:
+        offsets -= RARE_MARGIN * np.log(sizes / sizes.max())
     return Calibration(np.array(np.exp(values[0])), offsets, shares)
 
 
