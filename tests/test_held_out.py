@@ -118,7 +118,7 @@ def test_copies_and_near_copies_count_once_and_do_not_leak(twin, recipe, classif
     texts, labels = make_corpus(120, seed=5)[0], random.Random(0).choices("xy", k=120)
     estimate = classifier(recipe).fit([*texts, *map(twin.format, texts)], labels * 2).estimate_
     assert estimate.n == pytest.approx(120 if recipe == "default" else 60, abs=1)
-    assert estimate.accuracy < 0.66
+    assert estimate.accuracy < estimate.baseline + 0.08
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,11 @@ class Encoder:
             model.requires_grad_(False)
             if self.device == "cpu":
                 self.layout = "packed" if enable_packing(model) else "equal"
-                on_x86 = torch.cpu.get_capabilities().get("avx2")
-                usable = on_x86 and torch.backends.mkldnn.is_available()
+                needed = "avx2" if self.precision == "fp32" else "avx512_bw"  # by oneDNN
+                usable = (
+                    torch.cpu.get_capabilities().get(needed)
+                    and torch.backends.mkldnn.is_available()
+                )
                 if usable and self.precision != "fp16" and family(self.spec) in TESTED_FAMILIES:
                     prepack_linear_layers(model)
             self.model = model
