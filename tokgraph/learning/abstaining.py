@@ -12,7 +12,10 @@ MIX = np.array([0.6, 0.4])  # distance finds texts on other topics, and the cosi
 REACH = 2.5  # in deviations, which takes in about 99% of usual texts
 MOST_POINTS = 500  # of the stored ranking
 DEVIATIONS = np.linspace(-16, 4, 161)
-SCORES = np.exp(1.6 * DEVIATIONS) / 2  # in the lower tail, near a normal distribution's shares
+# In the lower tail, scores are near a normal distribution's shares. Confidence says little about a
+# text that is far away, so it cannot make up for that: it has a ceiling, and nearness a cliff.
+CONFIDENCE_SCORES = np.exp(1.6 * DEVIATIONS.clip(max=0)) / 2
+NEARNESS_SCORES = np.exp(1.6 * (DEVIATIONS + (DEVIATIONS + 1.5).clip(max=0))) / 2
 
 
 def fit_trust_scale(
@@ -27,8 +30,10 @@ def fit_trust_scale(
         found[fold] = measures(whitened(vectors[fold], middle, damping), centres)
     mix = MIX / found[rows].std(0).clip(min=1e-4)
     near, odds = found[rows] @ mix, logit(sure.astype(float).clip(1e-12, 1 - 1e-12))
-    nearness = np.stack([near.mean() + max(near.std(), 0.1) * DEVIATIONS, SCORES])
-    confidence = np.stack([expit(odds.mean() + max(odds.std(), 0.1) * DEVIATIONS), SCORES])
+    nearness = np.stack([near.mean() + max(near.std(), 0.1) * DEVIATIONS, NEARNESS_SCORES])
+    confidence = np.stack(
+        [expit(odds.mean() + max(odds.std(), 0.1) * DEVIATIONS), CONFIDENCE_SCORES]
+    )
     product = _ranking(np.interp(sure, *confidence) * np.interp(near, *nearness))
     centres, middle, damping = _space(vectors, targets)
     to_others = (len(vectors) * unit_rows(vectors) @ middle - 1) / (len(vectors) - 1)
