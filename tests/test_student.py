@@ -13,6 +13,7 @@ from support import ROOT, invoke, make_corpus, make_several
 from test_export import by_its_readme, refusal
 
 from tokgraph import Predictor, TokgraphError
+from tokgraph.exports.cascade import LEAST_NEARNESS
 from tokgraph.exports.folder import write_manifest
 from tokgraph.exports.student import read_words
 from tokgraph.exports.words import PATTERN, STEM, KeyTable, split_words
@@ -94,7 +95,7 @@ def test_the_student_alone_answers_abstains_and_holds_no_model(alone, monkeypatc
     shares = [
         predictor.assess(predictor.run(some))[1].astype(bool).mean() for some in (texts, mixed)
     ]
-    assert shares[0] < 0.4 < 0.8 < shares[1]
+    assert shares[0] < 0.1 < 0.8 < shares[1]
     assert set(predictor.assess(predictor.run(STRANGE))[1]) == {"far from every class"}
     assert not list(alone.glob("*.onnx")) and not predictor.model.views[0].weights
     assert "only a student" in refusal("explain", alone, "rain")
@@ -109,6 +110,8 @@ def test_a_student_decides_and_abstains_as_an_uneven_model_does(alone):
     assert predictor.predict(NEW).tolist() == predictor.answers(found).tolist() != even.tolist()
     guesses = predictor.student(read_words(NEW))
     gaps = abs(scale.closeness(found.vectors) - guesses.nearness)
+    table = predictor.model.trust_scale.nearness
+    gaps = gaps[np.interp(guesses.nearness, *table) > LEAST_NEARNESS]
     assert np.median(gaps) < 0.1 * guesses.nearness.std()
 
 

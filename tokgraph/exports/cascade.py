@@ -16,6 +16,7 @@ from tokgraph.tables.corpus import as_texts
 from tokgraph.tokens.tokenizer import TokenCounts, Tokenizer
 
 STUDENT_CHUNK = 2048  # texts
+LEAST_NEARNESS = 0.15  # a score; the student's guess is too rough to refuse a familiar text by
 STEPS = np.geomspace(0.01, 10, 64)  # distances from a centre, among vectors of length 1
 
 
@@ -71,9 +72,12 @@ class Cascade(Predictor):
         """For abstaining: as near to the class as the student expects, or far if unfamiliar."""
         spec, labels = self.model.encoder, guesses.logits.argmax(1)
         vectors = np.zeros((len(labels), spec.width // len(spec.layers)), np.float32)
+        if not (scale := self.model.trust_scale):
+            return vectors
         is_familiar = guesses.familiarity >= self.student.least_familiarity
-        wanted = np.where(is_familiar, guesses.nearness, -np.inf)
-        for label in np.unique(labels).tolist() if self.model.trust_scale else ():
+        least = np.interp(LEAST_NEARNESS, scale.nearness[1], scale.nearness[0])
+        wanted = np.where(is_familiar, guesses.nearness.clip(min=least), -np.inf)
+        for label in np.unique(labels).tolist():
             if label not in self._rays:
                 self._rays[label] = self._ray(label)
             start, nearness = self._rays[label]
