@@ -19,7 +19,7 @@ from tokgraph.learning.examples import Examples, Fold
 from tokgraph.learning.linear import Linear, Stacked, summed
 from tokgraph.learning.members import train_members
 from tokgraph.learning.names import Naming, name_classifier, name_vectors
-from tokgraph.learning.readout import Readouts, readout_inputs, train_readouts
+from tokgraph.learning.readout import Readouts, train_readouts
 from tokgraph.learning.self_training import MIN_UNLABELLED, Pool
 from tokgraph.learning.training import Fit, out_of_fold
 from tokgraph.model.task import Task
@@ -120,8 +120,9 @@ def _paths(
     network.eval()
     vectors, paths, device = [torch.empty(0)], [], network.token_mean.device
     for batch in (network.scaled(batch) for graphs in chunks for batch in graphs.batches(device)):
-        vectors.append(network.text_vectors(batch).cpu())
-        read = [readouts(*readout_inputs(network, batch))[:-1]] if readouts else []
+        means = network.text_vectors(batch)
+        vectors.append(means.cpu())
+        read = [readouts(network.unit_layers(batch.x), means, batch.graph)[:-1]] if readouts else []
         paths.append(torch.stack([network.by_member(batch), *read]).cpu())
     return [torch.cat(vectors), *(torch.cat(paths, dim=2) if paths else ())]
 
